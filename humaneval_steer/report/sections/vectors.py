@@ -3,12 +3,12 @@
 import json
 from typing import Any
 
-import altair as alt
 import polars as pl
 
 from humaneval_steer.report import columns, formats, theme
 from humaneval_steer.report.blocks import Block, Figure, Method, Note, Paragraph, Section, Table
 from humaneval_steer.report.charts import parts as charts
+from humaneval_steer.report.charts.vectors import by_layer
 from humaneval_steer.report.columns import Column
 from humaneval_steer.report.data import Data
 from humaneval_steer.vocabulary import DEFAULT_SET
@@ -95,34 +95,7 @@ def _figure(frame: pl.DataFrame, name: str, whose: str) -> Figure:
     shown = charts.excerpt(
         frame.select("style", "layer", "norm", "stability"), "style", "styles", len(theme.PALETTE)
     )
-    base = alt.Chart(width=charts.panel_width(2, margin=110), height=190).encode(
-        x=alt.X(
-            "layer:Q",
-            scale=alt.Scale(nice=False),
-            axis={"title": "Layer", "grid": False, "tickMinStep": 1, "format": "d"},
-        ),
-        color=alt.Color(
-            "style:N",
-            scale=theme.colours(shown.rows["style"].unique(maintain_order=True)),
-            legend=charts.LINE_LEGEND,
-        ),
-        tooltip=charts.tooltips(frame, style="Style", layer="Layer", norm="Norm", stability="Stability"),
-    )
-    line = base.mark_line(strokeWidth=1.5, point={"size": 12, "stroke": "transparent", "strokeWidth": 6})
-    # Norms grow by orders of magnitude with depth.
-    norm = alt.Y(
-        "norm:Q",
-        scale=alt.Scale(type="log", nice=False),
-        axis={"title": "Norm (log scale)", "tickCount": 4, "grid": False},
-    )
-    lowest = frame.select(pl.min_horizontal(pl.col("stability").min(), 0)).item()
-    chart = alt.HConcatChart(
-        data=charts.plotted(shown.rows),
-        hconcat=[
-            line.encode(y=norm),
-            line.encode(y=charts.value_axis("stability", "Split-half stability", (lowest, 1))),
-        ],
-    )
+    chart = by_layer(shown.rows)
     return Figure(name, f"Norm and stability of each style's vector{whose}, by layer", chart, note=shown.note)
 
 

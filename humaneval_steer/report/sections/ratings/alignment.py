@@ -1,9 +1,8 @@
 """How far automatic scores agree with the raters."""
 
-import altair as alt
 import polars as pl
 
-from humaneval_steer.report import columns, formats, theme
+from humaneval_steer.report import columns, formats
 from humaneval_steer.report.blocks import (
     Block,
     Details,
@@ -16,6 +15,7 @@ from humaneval_steer.report.blocks import (
     Table,
 )
 from humaneval_steer.report.charts import parts as charts
+from humaneval_steer.report.charts.ratings.measures import two_axes
 from humaneval_steer.report.conditions import Conditions, grid
 from humaneval_steer.report.data import Data
 from humaneval_steer.report.text.measures import (
@@ -157,50 +157,10 @@ def _figures(data: Data, alignment: pl.DataFrame) -> list[Figure]:
         figure = Figure(
             f"alignment_{place}",
             f"Mean ratings beside the scores of {scorer}",
-            _two_axes(shown.rows, conditions, rating_range(data), score_range(scores)),
+            two_axes(shown.rows, conditions, rating_range(data), score_range(scores)),
             note="The bands show ±1 SD. The two axes differ, so compare the shapes of the curves and not "
             f"their heights.{shown.note}",
             after=conditions.after("Figure 6"),
         )
         figures.append(figure)
     return figures
-
-
-def _two_axes(
-    rows: pl.DataFrame,
-    conditions: Conditions,
-    ratings: tuple[float, float],
-    scores: tuple[float, float] | None,
-) -> alt.FacetChart:
-    scores = scores or rows.select(pl.col("low_score").min(), pl.col("high_score").max()).row(0)
-    fields = {"label": "Condition", "mean": "Mean rating", "sd": "SD of ratings"}
-    fields |= {"mean_score": "Mean score", "sd_score": "SD of scores"}
-    base = alt.Chart().encode(x=charts.dose_axis(conditions.dose_title, rows))
-
-    def curve(
-        suffix: str, title: str, domain: tuple[float, float], colour: str, **axis: object
-    ) -> alt.LayerChart:
-        y = charts.value_axis(f"mean{suffix}", title, domain, titleColor=colour, labelColor=colour, **axis)
-        line = base.encode(y=y, color=alt.ColorValue(colour))
-        return charts.layered(
-            base.mark_area(opacity=0.13, color=colour).encode(
-                y=alt.Y(f"low{suffix}:Q"), y2=alt.Y2(f"high{suffix}:Q")
-            ),
-            line.mark_line(strokeDash=[5, 3] if suffix else [1, 0]),
-            line.mark_circle(size=26, opacity=1, stroke="transparent", strokeWidth=8).encode(
-                tooltip=charts.tooltips(rows, **fields)
-            ),
-        )
-
-    across = min(rows["panel"].n_unique(), 3)
-    width = charts.panel_width(across, margin=72 * across, spacing=26)
-    cell = charts.layered(
-        curve("", "Raters (solid)", ratings, theme.BLUE, titlePadding=4),
-        curve(
-            "_score", "Model (dashed)", scores, theme.VERMILION, orient="right", grid=False, titlePadding=4
-        ),
-        width=width,
-        height=140 if across > 1 else 240,
-    ).resolve_scale(y="independent")
-    plotted = rows.select("panel", "dose", *fields, "low", "high", "low_score", "high_score")
-    return charts.wrapped(cell, plotted, "panel", across, width, spacing=26).resolve_scale(y="independent")

@@ -1,18 +1,17 @@
 """The controls, beside the grid that they are controls for."""
 
-import altair as alt
 import polars as pl
 
-from humaneval_steer.report import columns, theme
+from humaneval_steer.report import columns
 from humaneval_steer.report.blocks import Block, Details, Figure, Paragraph, Section, Table
 from humaneval_steer.report.charts import parts as charts
+from humaneval_steer.report.charts.ratings.measures import GRID, control_curves
 from humaneval_steer.report.conditions import Conditions
 from humaneval_steer.report.data import Data
 from humaneval_steer.report.text.measures import RATERS, TEXT_FEATURES, cautions, damage_scorers
 
 POSITION = 65
 
-_GRID = "style vector"
 _DESCRIPTIONS = {
     "prompt": "The prompt control asks for the style in words, and has no strength.",
     "random_vector": (
@@ -20,7 +19,6 @@ _DESCRIPTIONS = {
         "perturbation of that size."
     ),
 }
-_COLOURS = {_GRID: theme.BLUE, "random vector": theme.GREY, "prompt": theme.VERMILION}
 _FIELDS = ("source", "method", "scale", "n", "mean", "sd")
 
 
@@ -31,7 +29,7 @@ def build(data: Data) -> Section | None:
     frame = frame.sort("source", "method")
     conditions = Conditions(data)
     rows = conditions.tidy(frame, *_FIELDS, "is_control").with_columns(
-        method=pl.when("is_control").then(pl.col("method").str.replace("_", " ")).otherwise(pl.lit(_GRID))
+        method=pl.when("is_control").then(pl.col("method").str.replace("_", " ")).otherwise(pl.lit(GRID))
     )
     if rows["is_own"].any():
         rows = rows.filter(pl.col("is_own") | pl.col("is_quality"))
@@ -77,25 +75,9 @@ def _means(data: Data) -> pl.DataFrame:
 def _figure(name: str, rows: pl.DataFrame, conditions: Conditions) -> Figure:
     source, measure = rows.select("source", "measure").row(0)
     shown = charts.excerpt(rows.select("group", "dose", "label", *_FIELDS), "group", "panels")
-    methods = [method for method in _COLOURS if method in rows["method"]]
-    scale = alt.Scale(domain=methods, range=[_COLOURS[method] for method in methods])
-    base = alt.Chart().encode(
-        y=charts.value_axis("mean", "Rating" if source == RATERS else "Score"),
-        color=alt.Color("method:N", scale=scale, legend=charts.LINE_LEGEND),
-        tooltip=charts.tooltips(rows, method="Method", label="Condition", mean="Mean", sd="SD", n="n"),
-    )
-    dosed = base.encode(x=charts.dose_axis(conditions.dose_title, rows)).transform_filter(
-        "isValid(datum.dose)"
-    )
-    chart = charts.panels(
-        base.mark_rule(strokeWidth=2, strokeDash=[5, 3]).transform_filter("!isValid(datum.dose)"),
-        dosed.mark_line(strokeWidth=alt.ExprRef(f"datum.method == '{_GRID}' ? 2.4 : 1.2")),
-        dosed.mark_circle(size=28, opacity=1, stroke="transparent", strokeWidth=8),
-        rows=shown.rows,
-    )
-    chart = charts.own_doses(chart, conditions.groups)
+    chart = control_curves(shown.rows, conditions, "Rating" if source == RATERS else "Score")
     measured = "ratings" if source == RATERS else f"scores of {source}"
-    note = "The dashed line is the prompt control." * ("prompt" in methods) + shown.note
+    note = "The dashed line is the prompt control." * ("prompt" in rows["method"]) + shown.note
     return Figure(name, f"The controls and the style vectors: mean {measured} on {measure}", chart, note=note)
 
 

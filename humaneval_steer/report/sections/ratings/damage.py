@@ -1,15 +1,14 @@
 """Where steering ruins the text, and what the texts are like at the recommended strengths."""
 
-import altair as alt
 import polars as pl
 
-from humaneval_steer.report import columns, formats, theme
+from humaneval_steer.report import columns, formats
 from humaneval_steer.report.blocks import Block, Details, Figure, Finding, Method, Paragraph, Section, Table
 from humaneval_steer.report.charts import parts as charts
+from humaneval_steer.report.charts.ratings.measures import damage_curves
 from humaneval_steer.report.conditions import Conditions, grid
 from humaneval_steer.report.data import Data
 from humaneval_steer.report.text.ratings.caveats import with_ruin
-from humaneval_steer.vocabulary import DAMAGE_SCALES
 
 POSITION = 26
 
@@ -79,25 +78,7 @@ def _findings(ruined: pl.DataFrame, conditions: Conditions) -> list[Finding]:
 
 def _figure(rows: pl.DataFrame, conditions: Conditions) -> Figure:
     shown = charts.excerpt(rows, "group", "panels")
-    colours = alt.Scale(
-        domain=list(DAMAGE_SCALES), range=[theme.VERMILION, theme.BLUE, theme.GREEN, theme.ORANGE]
-    )
-    legend = {"title": None, "symbolStrokeWidth": 0}
-    base = alt.Chart().encode(
-        x=charts.dose_axis(conditions.dose_title, rows),
-        y=charts.value_axis("loss", "Loss"),
-        color=alt.Color("scale:N", scale=colours, legend=legend),
-    )
-    chart = charts.panels(
-        alt.Chart().mark_rule(color=theme.INK, strokeDash=[4, 3]).encode(y=alt.datum(rows["margin"][0])),
-        base.mark_line(),
-        base.mark_point(size=30, filled=True, opacity=1).encode(
-            shape=alt.Shape("scale:N", scale=theme.shapes(DAMAGE_SCALES), legend=legend),
-            tooltip=charts.tooltips(rows, label="Condition", scale="Measure", loss="Loss", margin="Margin"),
-        ),
-        rows=shown.rows,
-    )
-    chart = charts.own_doses(chart, conditions.groups)
+    chart = damage_curves(shown.rows, conditions)
     note = f"Above the dashed margin, the text is ruined.{shown.note}"
     return Figure("damage_by_strength", f"Damage, by {conditions.dose}", chart, note=note)
 

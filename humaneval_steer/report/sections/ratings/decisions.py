@@ -1,9 +1,8 @@
 """Which strength to use, by a fixed-sequence non-inferiority test."""
 
-import altair as alt
 import polars as pl
 
-from humaneval_steer.report import columns, formats, theme
+from humaneval_steer.report import columns, formats
 from humaneval_steer.report.blocks import (
     Block,
     Bullets,
@@ -18,6 +17,7 @@ from humaneval_steer.report.blocks import (
     Table,
 )
 from humaneval_steer.report.charts import parts as charts
+from humaneval_steer.report.charts.ratings.tradeoffs import gain_against_quality
 from humaneval_steer.report.columns import Column, Row
 from humaneval_steer.report.conditions import Conditions, level_labels
 from humaneval_steer.report.data import Data
@@ -29,12 +29,7 @@ POSITION = 25
 
 _TITLE = "Which strength to use"
 _MARGIN = "decisions.quality_margin"
-_VERDICTS = {
-    "recommended": (theme.VERMILION, "diamond"),
-    "tied with it": (theme.ORANGE, "square"),
-    "non-inferior": (theme.BLUE, "circle"),
-    "non-inferiority not shown": (theme.GREY, "cross"),
-}
+_VERDICTS = ("recommended", "tied with it", "non-inferior", "non-inferiority not shown")
 _AUTOMATIC = "Where the basis is automatic, no person has confirmed the gain or the quality."
 
 
@@ -93,7 +88,7 @@ def _named(frame: pl.DataFrame, conditions: Conditions, *more: str) -> pl.DataFr
 
 def _verdicts(steps: pl.DataFrame) -> pl.Series:
     flags = steps.select("is_recommended", "is_tied", "is_acceptable", otherwise=True)
-    return pl.Series([list(_VERDICTS)[row.index(True)] for row in flags.rows()])
+    return pl.Series([_VERDICTS[row.index(True)] for row in flags.rows()])
 
 
 def _introduction(loss: str) -> str:
@@ -234,7 +229,7 @@ def _upright(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _figure(rows: pl.DataFrame) -> Figure:
     verdict = pl.col("verdict")
-    is_stop = (verdict == list(_VERDICTS)[-1]) & verdict.is_first_distinct()
+    is_stop = (verdict == _VERDICTS[-1]) & verdict.is_first_distinct()
     is_landmark = (
         (verdict == "recommended") | is_stop | (pl.col("strength").abs() == pl.col("strength").abs().max())
     )
@@ -242,35 +237,7 @@ def _figure(rows: pl.DataFrame) -> Figure:
         limit=-pl.col("margin"), tag=pl.when(is_landmark.over("series")).then("level").otherwise(pl.lit(""))
     )
     shown = charts.excerpt(rows, "series", "panels")
-    colours, shapes = (
-        alt.Scale(domain=list(_VERDICTS), range=list(each)) for each in zip(*_VERDICTS.values(), strict=True)
-    )
-    x = alt.X("quality_change:Q", axis=alt.Axis(title="Change in quality", grid=False, tickCount=4))
-    base = alt.Chart().encode(x=x, y=charts.value_axis("gain", "Gain"))
-    marked = base.encode(color=alt.Color("verdict:N", scale=colours, legend=alt.Legend(title=None)))
-    tooltip = charts.tooltips(
-        rows,
-        level="Strength",
-        gain="Gain",
-        quality_change="Quality",
-        quality_bound="95% bound",
-        verdict="Verdict",
-    )
-    chart = charts.panels(
-        alt.Chart()
-        .mark_rule(color=theme.INK, strokeDash=[4, 3])
-        .encode(x="limit:Q")
-        .transform_aggregate(limit="min(limit)"),
-        base.mark_line(color=theme.GREY, strokeWidth=1, opacity=0.5).encode(order="strength:Q"),
-        marked.mark_rule(strokeWidth=1.5).encode(x2="quality_bound:Q"),
-        marked.mark_point(filled=True, size=70, opacity=1).encode(
-            shape=alt.Shape("verdict:N", scale=shapes, legend=alt.Legend(title=None)), tooltip=tooltip
-        ),
-        base.mark_text(align="left", dx=7, fontSize=10).encode(text="tag:N"),
-        rows=shown.rows,
-        by="series",
-        height=190,
-    )
+    chart = gain_against_quality(shown.rows, _VERDICTS)
     basis = rows["basis"][0]
     title = f"Gain against quality, by {'ratings' if basis == 'human' else 'automatic scores'}"
     note = (

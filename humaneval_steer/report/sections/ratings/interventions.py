@@ -1,11 +1,11 @@
 """Interventions against each other, and the frontier of gain against damage."""
 
-import altair as alt
 import polars as pl
 
-from humaneval_steer.report import columns, formats, theme
+from humaneval_steer.report import columns, formats
 from humaneval_steer.report.blocks import Block, Figure, Finding, Method, Paragraph, Remark, Section, Table
 from humaneval_steer.report.charts import parts as charts
+from humaneval_steer.report.charts.ratings.tradeoffs import frontier
 from humaneval_steer.report.columns import Column, Row
 from humaneval_steer.report.conditions import Conditions
 from humaneval_steer.report.data import Data
@@ -72,35 +72,7 @@ def _frontier(steps: pl.DataFrame, data: Data) -> Figure:
     )
     rows = pl.concat([origins, rows]).with_columns(limit=float(has_margin))
     shown = charts.excerpt(rows.sort("aim", "intervention", "size"), "aim", "panels")
-    names = rows["intervention"].unique().sort().to_list()
-    legend = alt.Legend(title=None, labelLimit=160)
-    title = "Damage, in margins" if has_margin else "Damage"
-    base = alt.Chart().encode(
-        x=alt.X("damage:Q", axis=alt.Axis(title=title, grid=False, tickCount=4)),
-        y=charts.value_axis("gain", "Gain"),
-        color=alt.Color(
-            "intervention:N",
-            scale=charts.measure_colours(names),
-            legend=legend,
-        ),
-    )
-    tooltip = charts.tooltips(
-        rows, intervention="Intervention", level="Strength", gain="Gain", damage="Damage", quality_scale="On"
-    )
-    chart = charts.panels(
-        alt.Chart()
-        .mark_rule(color=theme.INK, strokeDash=[4, 3])
-        .encode(x="limit:Q")
-        .transform_aggregate(limit="min(limit)"),
-        base.mark_line(strokeWidth=1.8).encode(order="size:Q"),
-        base.mark_point(filled=True, size=40, opacity=1).encode(
-            shape=alt.Shape("intervention:N", scale=alt.Scale(domain=names), legend=legend), tooltip=tooltip
-        ),
-        base.mark_point(size=220, strokeWidth=1.5, opacity=1).transform_filter("datum.is_recommended"),
-        rows=shown.rows,
-        by="aim",
-        height=240,
-    )
+    chart = frontier(shown.rows, "Damage, in margins" if has_margin else "Damage")
     basis = steps["basis"][0]
     note = (
         "Each line is one intervention, from unsteered text through its strengths in order. Higher and "

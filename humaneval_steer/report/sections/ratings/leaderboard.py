@@ -1,9 +1,8 @@
 """The conditions in order of merit, where a study has no strengths to follow."""
 
-import altair as alt
 import polars as pl
 
-from humaneval_steer.report import columns, formats, theme
+from humaneval_steer.report import columns, formats
 from humaneval_steer.report.blocks import (
     Block,
     Details,
@@ -16,6 +15,7 @@ from humaneval_steer.report.blocks import (
     Table,
 )
 from humaneval_steer.report.charts import parts as charts
+from humaneval_steer.report.charts.ratings.ranking import ranking
 from humaneval_steer.report.columns import Column, Row
 from humaneval_steer.report.conditions import Conditions
 from humaneval_steer.report.data import Data
@@ -144,20 +144,7 @@ def _figure(name: str, rows: pl.DataFrame) -> Figure:
     )
     shown = charts.excerpt(drawn, "condition", "conditions", _MOST_DRAWN)
     title = f"Adjusted {'rate' if is_rate else 'mean'}{', lower is better' * is_lower_better}"
-    axis = {"title": title, "tickCount": 6, "orient": "top"} | ({"format": ".0%"} if is_rate else {})
-    x = alt.X("estimate:Q", scale=alt.Scale(zero=False, nice=False, padding=12), axis=axis)
-    colour = alt.ExprRef(f"datum.may_lead ? '{theme.BLUE}' : '{theme.GREY}'")
-    tooltip = charts.tooltips(drawn, condition="Condition", mean="Mean", interval="95% CI", ranks="Rank")
-    base = alt.Chart().encode(y=charts.row_axis("condition"), tooltip=tooltip)
-    width = 420
-    chart = charts.layered(
-        base.mark_rule(strokeWidth=2, color=colour).encode(x=alt.X("conf_low:Q"), x2=alt.X2("conf_high:Q")),
-        base.mark_circle(size=60, opacity=1, color=colour).encode(x=x),
-        base.mark_text(x=width + 10, align="left", fontSize=11, color=theme.GREY).encode(text="ranks:N"),
-        data=charts.plotted(shown.rows),
-        width=width,
-        height=alt.Step(22 if rows.height <= _MOST_IN_VIEW else 14),
-    )
+    chart = ranking(shown.rows, title, is_rate)
     note = (
         "The bars are 95% confidence intervals. The rank range is on the right, and blue conditions could "
         "rank first."

@@ -1,10 +1,10 @@
 """How many prompts and raters a study needs, where `power` has been run."""
 
-import altair as alt
 import polars as pl
 
-from humaneval_steer.report import columns, formats, theme
+from humaneval_steer.report import columns, formats
 from humaneval_steer.report.blocks import Block, Details, Figure, Method, Paragraph, Section, Table
+from humaneval_steer.report.charts.ratings.power import power_grid
 from humaneval_steer.report.columns import Column
 from humaneval_steer.report.data import Data
 from humaneval_steer.report.text.ratings import power
@@ -91,26 +91,7 @@ def _figure(designs: pl.DataFrame, target: float) -> Figure:
     points = best.unique(["n_prompts", "raters_per_prompt"], keep="first", maintain_order=True).select(
         "n_prompts", "raters_per_prompt", "texts_per_rater", "power", "cost", "is_enough", "is_cheapest"
     )
-    base = alt.Chart(points).encode(
-        x=alt.X("n_prompts:O", title="Prompts", axis=alt.Axis(labelAngle=0)),
-        y=alt.Y("raters_per_prompt:O", title="Raters per prompt", sort="descending"),
-        tooltip=[
-            alt.Tooltip("power:Q", title="Power", format=".1%"),
-            alt.Tooltip("texts_per_rater:Q", title="Texts per rater"),
-            alt.Tooltip("cost:Q", title="Cost", format=",.0f"),
-        ],
-    )
-    shade = alt.Color(
-        "power:Q", scale=alt.Scale(domain=[0, 1], range=["white", theme.SKY], interpolate="rgb"), legend=None
-    )
-    layers = [
-        base.mark_rect(stroke="white").encode(color=shade),
-        base.transform_filter("datum.is_cheapest").mark_rect(filled=False, stroke=theme.INK, strokeWidth=2),
-    ]
-    for test, weight in (("datum.is_enough", "bold"), ("!datum.is_enough", "normal")):
-        words = base.transform_filter(test).mark_text(fontWeight=weight, color=theme.INK)  # type: ignore[arg-type]
-        layers.append(words.encode(text=alt.Text("power:Q", format=".0%")))
-    chart = alt.layer(*layers).properties(width=theme.WIDTH - 80, height=alt.Step(26))
+    chart = power_grid(points)
     note = (
         f"Bold marks a power of at least {formats.percent(target)}. The frame marks the cheapest of those "
         "designs. Where several numbers of texts per rater were tried, other cells show the most powerful."

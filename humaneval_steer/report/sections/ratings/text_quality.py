@@ -1,13 +1,11 @@
 """Text quality beside the text features that might explain it."""
 
-from itertools import cycle
-
-import altair as alt
 import polars as pl
 
-from humaneval_steer.report import formats, theme
+from humaneval_steer.report import formats
 from humaneval_steer.report.blocks import Block, Figure, Method, Paragraph, Remark, Section, Table
 from humaneval_steer.report.charts import parts as charts
+from humaneval_steer.report.charts.ratings.measures import feature_curves
 from humaneval_steer.report.conditions import Conditions
 from humaneval_steer.report.data import Data
 from humaneval_steer.report.text.measures import TEXT_FEATURES, cautions, rating_means, score_means
@@ -93,28 +91,10 @@ def _figure(features: pl.DataFrame, quality: dict[str, pl.DataFrame], conditions
     ]
     rows = pl.concat(parts).with_columns(share=(pl.col("mean") / pl.col("mean").abs().max()).over("measure"))
     shown = charts.excerpt(rows, "group", "panels")
-    kinds = dict(rows.select("measure", "is_quality").unique(maintain_order=True).rows())
-    judged = cycle([theme.INK, theme.VERMILION, theme.PURPLE])
-    counted = cycle([theme.BLUE, theme.GREEN, theme.ORANGE])
-    looks = [next(judged if is_quality else counted) for is_quality in kinds.values()]
-    legend = {"title": None, "symbolStrokeWidth": 0, "labelLimit": 200}
-    base = alt.Chart().encode(
-        x=charts.dose_axis(conditions.dose_title, rows),
-        y=charts.value_axis("share", "Share of the maximum", format=".0%"),
-        color=alt.Color("measure:N", scale=alt.Scale(domain=list(kinds), range=looks), legend=legend),
-    )
-    chart = charts.panels(
-        base.mark_line(strokeWidth=alt.ExprRef("datum.is_quality ? 2.2 : 1.2")),
-        base.mark_point(size=30, filled=True, opacity=1).encode(
-            shape=alt.Shape("measure:N", scale=theme.shapes(kinds), legend=legend),
-            tooltip=charts.tooltips(rows, label="Condition", measure="Measure", mean="Mean", share="Share"),
-        ),
-        rows=shown.rows,
-    )
     return Figure(
         "text_features",
         f"Text features and quality, by {conditions.dose}",
-        charts.own_doses(chart, conditions.groups),
+        feature_curves(shown.rows, conditions),
         note=f"Each measure is divided by its highest mean in any condition.{shown.note}",
         after=conditions.after("Figure 7"),
     )
