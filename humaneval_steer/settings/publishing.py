@@ -1,8 +1,8 @@
 """The settings of power analysis."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, model_validator
 
 from humaneval_steer.settings.base import Section
 
@@ -33,6 +33,8 @@ class Power(Section):
     minutes_per_text: _Minutes | Literal["auto"] = "auto"
     """By default the pilot's pace, or else the paper's."""
 
+    currency: str = Field(default="GBP", pattern=r"^\S{1,8}$")
+    """A code or sign, printed beside each amount. Nothing is converted."""
     reward: _Amount | Literal["auto"] = "auto"
     """For the survey that [survey] describes, and for others in proportion. By default 9 an hour."""
     screen_out_pay: _Amount = 0.5
@@ -42,6 +44,14 @@ class Power(Section):
 
     simulations: int = Field(default=4_000, ge=100, le=20_000)
     seed: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.reward == "auto" and self.currency.upper() not in ("GBP", "£"):
+            raise ValueError(
+                f"the default pay is in pounds, so give `reward` and `screen_out_pay` in {self.currency}"
+            )
+        return self
 
 
 class PublishingSettings(Section):

@@ -1,5 +1,6 @@
 """The settings of surveys."""
 
+import math
 import re
 from typing import Annotated, Literal
 
@@ -77,7 +78,7 @@ class Survey(Section):
     max_pairs: int = Field(default=600, ge=1, le=10_000)
     pairs_per_rater: PositiveInt = 30
     ties: bool = True
-    catch_pairs: int = Field(default=4, ge=0, le=20)
+    catch_pairs: Annotated[int, Field(ge=0, le=20)] | Literal["auto"] = 4
 
     raters_per_prompt: PositiveInt = 10
     balance_sex: bool = True
@@ -91,6 +92,10 @@ class Survey(Section):
     completed_code: _Code = ""
     screened_out_code: _Code = ""
     no_consent_code: _Code = ""
+
+    def catch_pairs_for(self, n_pairs: int) -> int:
+        """How many catch pairs go into an arm of this length."""
+        return min(math.ceil(n_pairs / 7), 4) if self.catch_pairs == "auto" else self.catch_pairs
 
 
 class SurveySettings(Section):
