@@ -1,6 +1,11 @@
-"""The simulated example study in `data/`. `python -m humaneval_steer.survey.example` writes it again."""
+"""The example study in `data/`: simulated ratings, beside a small model's steered texts.
 
+`python -m humaneval_steer.survey.example [TEXTS.csv]` writes it again, with other texts if they are given.
+"""
+
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -19,6 +24,7 @@ from humaneval_steer.survey.simulation.ratings.participants import (
 _SCALES = scales_for(EMOTIONS)
 _NAMES = [scale.name for scale in _SCALES]
 _N_MISSING_CELLS = 12
+_STIMULUS = ["prompt", "emotion", "lambda"]
 
 
 @dataclass(frozen=True)
@@ -27,12 +33,17 @@ class Example:
     scores: pl.DataFrame
 
 
-def example_study(seed: int = 1) -> Example:
-    """227 simulated people in the emotion paper's design, and a simulated classifier's scores."""
+def example_study(seed: int = 1, texts: Path | None = None) -> Example:
+    """227 simulated people in the emotion paper's design, and a simulated classifier's scores.
+
+    Neither depends on the wording of the `texts`, which by default are those that ship.
+    """
     rng = np.random.default_rng(seed)
     grid = stimulus_grid()
     truth = draw_truth(grid, _SCALES, rng)
-    grid = grid.rename({"style": "emotion", "strength": "lambda"})
+    prompts = data_path("prompts.txt").read_text(encoding="utf-8").splitlines()
+    worded = pl.col("prompt").replace(grid["prompt"].unique(maintain_order=True), prompts)
+    grid = grid.with_columns(worded).rename({"style": "emotion", "strength": "lambda"})
     arms = list(np.arange(len(grid)).reshape(grid["prompt"].n_unique(), -1))
     screening = Screening(emotion_passages())
     people = simulate_participants(truth, arms, screening, raters_per_arm=10, rng=rng)
@@ -42,7 +53,15 @@ def example_study(seed: int = 1) -> Example:
         careful[n].ratings.flat[rng.integers(careful[n].ratings.size)] = np.nan
 
     ratings = pl.concat(_rows_of(person, grid[arms[person.arm]], screening) for person in people)
-    return Example(ratings, _scores(grid, truth, rng))
+    return Example(_with_texts(ratings, texts or data_path("prolific.csv")), _scores(grid, truth, rng))
+
+
+def _with_texts(ratings: pl.DataFrame, path: Path) -> pl.DataFrame:
+    """Each text once, on the first row of its stimulus, which keeps the file small."""
+    texts = pl.read_csv(path, columns=[*_STIMULUS, "text"]).drop_nulls()
+    joined = ratings.join(texts, on=_STIMULUS, how="left", validate="m:1", maintain_order="left")
+    first = pl.when(pl.struct(_STIMULUS).is_first_distinct()).then("text_right")
+    return joined.with_columns(text=pl.coalesce("text", first)).select(ratings.columns)
 
 
 def _rows_of(person: Participant, texts: pl.DataFrame, screening: Screening) -> pl.DataFrame:
@@ -82,6 +101,6 @@ def _by_scale(values: Floats) -> pl.DataFrame:
 
 
 if __name__ == "__main__":
-    example = example_study()
+    example = example_study(texts=Path(sys.argv[1]) if sys.argv[1:] else None)
     example.ratings.write_csv(data_path("prolific.csv"))
     example.scores.write_csv(data_path("example_scores.csv"))
