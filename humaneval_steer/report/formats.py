@@ -78,6 +78,11 @@ def ends(row: Mapping[str, Any], write: Callable[[float | None, bool], str] = di
     return NO_VALUE if low == high == NO_VALUE else f"[{low}, {high}]"
 
 
+def money(amount: float, currency: str | None, digits: int = 2) -> str:
+    """`GBP 1,234.50`. A plan made before the currency was recorded has none."""
+    return f"{currency or ''} {number(amount, digits)}".lstrip()
+
+
 def count(n: int, noun: str, plural: str | None = None) -> str:
     """`1 rater`, `1,900 raters`."""
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"

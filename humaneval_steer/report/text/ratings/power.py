@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from humaneval_steer.report.formats import count, label, listing, number, percent
+from humaneval_steer.report.formats import count, label, listing, money, number, percent
 
 Assumptions = dict[str, Any]
 
@@ -40,7 +40,7 @@ def basis(given: Assumptions) -> str:
 
 def prices(given: Assumptions) -> str:
     """What the costs assume."""
-    pace = others = ""
+    currency, pace, others = given.get("currency"), "", ""
     if given["minutes_per_text"] is not None:
         pace = (
             f"A rater is taken to need {number(given['minutes_per_text'], 1)} minutes per text, and "
@@ -48,9 +48,9 @@ def prices(given: Assumptions) -> str:
         )
         others = " (and the same hourly rate for other surveys)"
     return (
-        f"{pace}Costs assume a reward of {number(given['reward'])} for {count(given['n_texts'], 'text')}"
-        f"{others}, {number(given['screen_out_pay'])} for each of the "
-        f"{percent(given['screen_out_share'], 1)} who are screened out, a platform fee of "
+        f"{pace}Costs assume a reward of {money(given['reward'], currency)} for "
+        f"{count(given['n_texts'], 'text')}{others}, {money(given['screen_out_pay'], currency)} for each "
+        f"of the {percent(given['screen_out_share'], 1)} who are screened out, a platform fee of "
         f"{percent(given['fee'], 1)}, no tax, and that {percent(given['exclusion_share'], 1)} of "
         "finishers are paid but excluded."
     )
@@ -77,7 +77,8 @@ def verdict(designs: pl.DataFrame, given: Assumptions) -> list[str]:
     sentences = [
         f"{opening} {count(row['n_prompts'], 'prompt')} with {count(row['raters_per_prompt'], 'rater')} "
         f"each. {workload}. The design has {percent(row['power'])} power, needs "
-        f"{row['n_recruited']:,} people to be recruited, and costs {number(row['cost'])}."
+        f"{row['n_recruited']:,} people to be recruited, and costs "
+        f"{money(row['cost'], given.get('currency'))}."
     ]
     if row["power_weakest"] < row["power"]:
         sentences.append(
