@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 
 MINIMUM_AGE = 18
@@ -102,6 +102,15 @@ def means_unsteered(factor: str, level: object, n_factors: int) -> bool:
     word = level.lower() if isinstance(level, str) else ""
     is_plain = factor in STEERING_FACTORS or "steer" in word or (word == "none" and n_factors == 1)
     return word in NO_STEERING and is_plain
+
+
+def is_steering(baselines: Mapping[str, object]) -> bool:
+    """Whether a study is of steering, from each factor's baseline or None. Systems have methods too."""
+    own = {"strength", *COEFFICIENTS, *STEERING_FACTORS} - {"method", "treatment", "condition"}
+    words = {
+        name.lower(): level.lower() if isinstance(level, str) else "" for name, level in baselines.items()
+    }
+    return words.get("method") == "none" or any(name in own or "steer" in words[name] for name in words)
 
 
 def is_perplexity(score: str) -> bool:

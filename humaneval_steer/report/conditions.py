@@ -5,7 +5,7 @@ import polars.selectors as cs
 
 from humaneval_steer.report import columns, formats
 from humaneval_steer.report.data import Data
-from humaneval_steer.vocabulary import COEFFICIENTS, NO_STEERING
+from humaneval_steer.vocabulary import COEFFICIENTS, NO_STEERING, is_steering
 
 
 def level_labels(levels: pl.Series) -> pl.Series:
@@ -29,12 +29,13 @@ class Conditions:
         self.groups = [factor.name for factor in data.factors if factor.name != self.dose]
         self.names = [*self.groups, *filter(None, [self.dose])]
         self.has_strengths = self.dose in ("strength", *COEFFICIENTS)
+        self.is_steering = is_steering({factor.name: factor.baseline for factor in data.factors})
         # Each factor's named baseline, such as a method to beat, which is not unsteered text.
         self.baselines = {
             f.name: f.baseline
             for f in data.factors
             if f.baseline is not None
-            and f.baseline.lower() not in NO_STEERING
+            and not (self.is_steering and f.baseline.lower() in NO_STEERING)
             and not (self.has_strengths and f.name == self.dose)
         }
         self._scales = [scale.name for scale in data.scales]
@@ -64,6 +65,23 @@ class Conditions:
     def baseline(self) -> str:
         """The named baseline in words."""
         return ", ".join(self.baselines.values())
+
+    @property
+    def reference(self) -> str:
+        """What changes are measured from, in a sentence."""
+        return f"“{self.baseline}”" if self.baselines and not self.has_strengths else "unsteered text"
+
+    @property
+    def n_distinct(self) -> int:
+        """The number of conditions, less controls, where the styles' copies of unsteered text are one."""
+        frame = grid(self.data["descriptives" if self.data.has_ratings else "stimuli"])
+        if frame.is_empty() or not self.names:
+            return 0
+        levels = frame.select(cs.by_name(self.names))
+        if self.has_strengths and "style" in self.groups:
+            is_steered = pl.col(self.dose or "").ne_missing(0)
+            levels = levels.with_columns(style=pl.when(is_steered).then("style"))
+        return levels.n_unique()
 
     def name(self, row: columns.Row) -> str:
         """A tidy row's condition in a sentence, such as `joy at strength 0.20`."""

@@ -10,7 +10,13 @@ import polars as pl
 
 from humaneval_steer.errors import UserError
 from humaneval_steer.stats.arrays import Codes, Columns, Mask, Row
-from humaneval_steer.vocabulary import COEFFICIENTS, NO_STEERING, STEERING_FACTORS, means_unsteered
+from humaneval_steer.vocabulary import (
+    COEFFICIENTS,
+    NO_STEERING,
+    STEERING_FACTORS,
+    is_steering,
+    means_unsteered,
+)
 
 Baselines = Mapping[str, Any]
 
@@ -85,6 +91,14 @@ class Grid:
         if not self.is_unsteered[code] or (self.dose is None and (self.cells == self.cells[code]).sum() == 1):
             return label(levels)
         return label({**{name: levels[name] for name in self._held}, "": "unsteered"})
+
+    def reference_label(self, codes: list[int]) -> str:
+        """What these conditions at the baseline are called: unsteered, or else by their shared levels."""
+        is_steered = is_steering({name: self.baselines.get(name) for name in self.factors})
+        if self.has_doses or (is_steered and all(map(_says_unsteered, self.baselines.values()))):
+            return "unsteered"
+        shared = [name for name in self.factors if len({self.levels[code][name] for code in codes}) == 1]
+        return label({name: self.levels[codes[0]][name] for name in shared} or dict(self.baselines))
 
     @cached_property
     def styles(self) -> list[Any]:

@@ -24,7 +24,7 @@ class Comparison:
 
 def comparisons_of(grid: Grid) -> list[Comparison]:
     """Each pair of sides once. The list is cut off just past `MOST_CONTRASTS`."""
-    found = [*_with_unsteered(grid), *_with_rivals(grid)] or list(islice(_in_pairs(grid), MOST_CONTRASTS + 1))
+    found = [*with_baseline(grid), *_with_rivals(grid)] or list(islice(_in_pairs(grid), MOST_CONTRASTS + 1))
     seen = {_sides(grid, each) for each in found}
     for each in islice(_of_marginal_means(grid), MOST_CONTRASTS + 1):
         if (sides := _sides(grid, each)) not in seen:
@@ -68,12 +68,15 @@ def _sides(grid: Grid, each: Comparison) -> frozenset[frozenset[int]]:
     return frozenset(frozenset(grid.cells[side].tolist()) for side in (each.conditions, each.reference))
 
 
-def _with_unsteered(grid: Grid) -> Iterator[Comparison]:
+def with_baseline(grid: Grid) -> Iterator[Comparison]:
+    """Each condition against unsteered text, or against the baseline of a study of systems."""
     for code in np.flatnonzero(~grid.is_unsteered).tolist() if grid.is_unsteered.any() else []:
         levels = grid.levels[code]
         reference = np.flatnonzero(grid.reference_for(levels)).tolist()
         if reference:
-            yield Comparison(levels, [code], reference, "unsteered", (levels.get("style"),))
+            yield Comparison(
+                levels, [code], reference, grid.reference_label(reference), (levels.get("style"),)
+            )
 
 
 def _with_rivals(grid: Grid) -> Iterator[Comparison]:

@@ -1,4 +1,4 @@
--- One row per scale and contrast of a condition with unsteered text, or with another if none is unsteered.
+-- One row per scale and contrast of a condition with unsteered text or a named baseline, or with another if there is neither.
 -- The primary family is the source of the report's conclusions.
 -- topics: ratings
 create table effects (
@@ -6,7 +6,7 @@ create table effects (
     scale varchar not null,
     family varchar not null, -- primary (the style's own scale), quality, or spillover (exploratory).
     contrast varchar not null, -- The condition in words.
-    reference varchar not null, -- What it is compared with: unsteered, or another condition.
+    reference varchar not null, -- What it is compared with: unsteered, or else the baseline or another condition, in words.
     reference_mean double not null, -- Mean of the reference.
     estimate double not null, -- The condition minus its reference: in rating points, in log-odds, or as a win rate.
     {inference},

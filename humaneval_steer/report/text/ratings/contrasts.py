@@ -28,7 +28,7 @@ def kind_of(conditions: Conditions) -> pl.Expr:
     return (
         pl.when(pl.col("marginal_factor").is_not_null())
         .then(pl.lit(MARGINAL))
-        .when(pl.col("reference") == UNSTEERED, conditions.has_strengths or not conditions.baselines)
+        .when(pl.col("reference") == UNSTEERED)
         .then(pl.lit(UNSTEERED))
         .otherwise(pl.lit(BASELINE if conditions.has_strengths and conditions.baselines else PAIR))
     )
@@ -46,12 +46,7 @@ def tidy(frame: pl.DataFrame, conditions: Conditions, *more: str) -> pl.DataFram
     named = frame.select(
         kind=kind_of(conditions), rival=rival, parts=pl.concat_list(parts or [pl.col("scale")])
     )
-    rows = conditions.tidy(frame, *_FIELDS, *more).hstack(named)
-    # Without strengths, a named baseline is the reference, and nothing says that it was not steered.
-    is_named = (pl.col("kind") == PAIR) & (pl.col("reference") == UNSTEERED) & bool(conditions.baselines)
-    return rows.with_columns(
-        reference=pl.when(is_named).then(pl.lit(conditions.baseline)).otherwise("reference")
-    )
+    return conditions.tidy(frame, *_FIELDS, *more).hstack(named)
 
 
 def by_kind(rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
