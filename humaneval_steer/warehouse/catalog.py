@@ -3,6 +3,7 @@
 import hashlib
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -133,7 +134,15 @@ def digest() -> str:
 
 def create(connection: DuckDBPyConnection, chosen: Sequence[Relation], factors: Sequence[Factor]) -> None:
     """Create relations, replacing any of the same name."""
-    connection.execute("\n;\n".join(_statement(relation, factors) for relation in chosen))
+    # DuckDB binds every view below a new one. An empty table in place of a much-read view spares it that.
+    readers = Counter(source for relation in chosen for source in relation.sources)
+    shadowed = [r.name for r in chosen if r.is_view and readers[r.name] > 1]
+    statements = []
+    for relation in chosen:
+        statements.append(_statement(relation, factors))
+        if relation.name in shadowed:
+            statements.append(f"create temp table {relation.name} as from {relation.name} with no data")
+    connection.execute("\n;\n".join([*statements, *(f"drop table temp.{name}" for name in shadowed)]))
 
 
 def _statement(relation: Relation, factors: Sequence[Factor]) -> str:

@@ -1,12 +1,12 @@
 -- Whether every rater is meant to rate every condition on every scale. One row.
 -- Each step is read once, because DuckDB 1.1 plans a stored view's step anew for each mention.
-with cells as (
+with margins as (
+    -- One row per cell, per person and condition, and per person and scale. What a row is summed over is null.
     select
         attempt, is_finisher, n_cells, n_in_grid, condition_id, scale,
-        min(step) over cell as step,
-        quantile_disc(n_rated, 0.5) over cell as n_usual,
-        n_rated > n_usual as is_over_quota,
-        attempt = min(attempt) over cell as stands_for_cell
+        min(step) as step,
+        max(n_rated) as n_most,
+        quantile_disc(n_rated, 0.5) as n_usual
     from (
         select attempt, condition_id, scale, count(*) as n_rated, min(stored_ratings.step) as step
         from stored_ratings
@@ -17,19 +17,24 @@ with cells as (
     ) as rated
     join rater_progress using (attempt)
     where is_candidate
-    window cell as (partition by condition_id, scale)
+    group by grouping sets (
+        (condition_id, scale),
+        (attempt, is_finisher, n_cells, n_in_grid, condition_id),
+        (attempt, is_finisher, n_cells, n_in_grid, scale)
+    )
 ),
 
 -- One row per person, each with the size of the whole design.
 workloads as (
     select
         attempt, is_finisher, n_cells, n_in_grid,
-        list({'condition_id': condition_id, 'scale': scale, 'step': step}) as own_cells,
-        sum(count(*) filter (where stands_for_cell)) over () as n_grid_cells,
-        sum(sum(n_usual) filter (where stands_for_cell)) over () as n_assigned,
-        bool_or(bool_or(is_over_quota)) over () as has_excess
-    from cells
+        list({'condition_id': condition_id, 'scale': scale, 'step': step}) as own_margins,
+        sum(count(*) filter (where attempt is null)) over () as n_grid_cells,
+        sum(sum(n_usual) filter (where attempt is null)) over () as n_assigned,
+        bool_or(bool_or(n_most > n_usual) filter (where attempt is null)) over () as has_excess
+    from margins
     group by attempt, is_finisher, n_cells, n_in_grid
+    qualify attempt is not null
 ),
 
 -- Nobody rated more texts in a cell than is usual, and four finishers in five did nine tenths of the assignment.
@@ -45,23 +50,23 @@ assigned as (
 -- One row per person and level that they rated. The scale counts as one more factor, which has no name.
 seen as (
     select
-        attempt, is_finisher, n_cells, n_grid_cells, n_finishers, is_fixed, factor,
-        case when factor = '' then scale else level end as seen_level,
+        attempt, is_finisher, n_cells, n_grid_cells, n_finishers, is_fixed,
+        coalesce(factor, '') as factor,
+        case when factor is null then scale else level end as seen_level,
         min(step) as step
     from (
-        select * exclude (own_cells), unnest(case when is_fixed then own_cells else own_cells[1:1] end, recursive := true)
+        select * exclude (own_margins), unnest(case when is_fixed then own_margins else own_margins[1:1] end, recursive := true)
         from assigned
     ) as own
-    join (
+    left join (
         select condition_id, factor, level
         from (
             unpivot (select cast(columns(*) as varchar) from stored_conditions)
             on columns(* exclude (condition_id, is_control)) into name factor value level
         ) as factor_levels
         semi join stored_factors using (factor)
-        union all
-        select condition_id, '', null from stored_conditions
     ) as levels using (condition_id)
+    where factor is not null or scale is not null or not is_fixed
     group by all
 ),
 

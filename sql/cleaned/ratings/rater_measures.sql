@@ -1,7 +1,7 @@
 -- One row per person, with all that the exclusion rules look at.
 with prompts as (
     select coalesce(prompt, '') as prompt, count(distinct (condition_id, scale)) as n_rated_cells
-    from stored_ratings
+    from (select distinct stimulus, scale from stored_ratings) as rated
     join stored_stimuli using (stimulus)
     join stored_conditions using (condition_id)
     where not is_control
