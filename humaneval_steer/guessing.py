@@ -160,11 +160,12 @@ def numeric_levels(numbers: pl.Series) -> pl.Series:
 def unify(labels: pl.Series, known: Sequence[str]) -> pl.Series:
     """Give labels that differ only in case or spacing one spelling: the stored one, else the commonest."""
     counts = Counter(dict(labels.drop_nulls().alias("label").value_counts().sort("label").iter_rows()))
-    folded = {label: _fold(label) for label in [*known, *counts]}
+    folded = {label: _fold(label) for label in {*known, *counts}}
     spelling: dict[str, str] = {}
     for label in [*known, *(label for label, _ in counts.most_common())]:
         spelling.setdefault(folded[label], label)
-    return labels.replace({label: spelling[folded[label]] for label in counts})
+    changes = {label: chosen for label in counts if (chosen := spelling[folded[label]]) != label}
+    return labels.replace(changes) if changes else labels
 
 
 def _fold(label: str) -> str:

@@ -21,7 +21,24 @@ ROUNDING = 1e-10
 
 def recode(keys: NDArray[Any]) -> Codes:
     """Number the distinct keys from 0, in their sorted order."""
+    if keys.dtype == np.intp and len(keys) and keys.min() >= 0:
+        # Codes and their `pair_keys` mostly fit a small table, which is ten times as quick as sorting.
+        second = keys & (2**32 - 1)
+        packed = (keys >> 32) * (second.max() + 1) + second
+        if packed.max() < 16 * len(keys):
+            is_used = np.zeros(packed.max() + 1, dtype=bool)
+            is_used[packed] = True
+            used, codes = np.flatnonzero(is_used), np.empty(len(is_used), dtype=np.intp)
+            codes[used] = np.arange(len(used))
+            return codes[packed]
     return np.unique(keys, return_inverse=True)[1]
+
+
+def firsts(codes: Codes) -> Codes:
+    """Where each of the codes from 0 first stands."""
+    found = np.full(codes.max(initial=-1) + 1, len(codes))
+    np.minimum.at(found, codes, np.arange(len(codes)))
+    return found
 
 
 def distinct(keys: Codes) -> Codes:

@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from humaneval_steer.stats.arrays import ROUNDING, Codes, Floats, is_nested, parents, quadratic, ratio
-from humaneval_steer.stats.mixed.design import Blocks, Design, separable
+from humaneval_steer.stats.mixed.design import Blocks, Design, design_of
 from humaneval_steer.stats.mixed.equations import Equations, Exact, MonteCarlo
 
 # Multiplications in one step of the exact fit. A dense system of 4,000 equations takes this many.
@@ -123,7 +123,7 @@ def reml(y: Floats, fixed: Codes, terms: Mapping[str, Codes], exact: bool | None
     `fixed` numbers the cells from 0 with none empty. Terms that the design can't separate are dropped. Past
     `MOST_EXACT_COST`, or with `exact=False`, the variances are Monte Carlo REML estimates.
     """
-    design = Design(fixed, separable(fixed, terms))
+    design = design_of(fixed, terms, exact, MOST_EXACT_COST)
     centres = np.bincount(fixed, y) / np.bincount(fixed)
     y, size = y - centres[fixed], np.abs(y).max()
     scale = float(y.std())
@@ -132,7 +132,7 @@ def reml(y: Floats, fixed: Codes, terms: Mapping[str, Codes], exact: bool | None
         y, scale = np.cos(np.arange(len(y)) ** 2), 0.0 if len(y) > len(centres) else np.nan
     else:
         y = y / scale
-    is_exact = design.cost <= MOST_EXACT_COST if exact is None else exact
+    is_exact = design.is_dense
     # Threads only wait for each other on small matrices.
     with _threads().limit(limits=1 if design.cost < 1e9 or not is_exact else None, user_api="blas"):
         point, is_free = _optimise_exactly(design, y) if is_exact else _optimise_roughly(design, y)
@@ -143,7 +143,6 @@ def reml(y: Floats, fixed: Codes, terms: Mapping[str, Codes], exact: bool | None
 
 
 def _optimise_exactly(design: Design, y: Floats) -> tuple[_Point, np.ndarray]:
-    design.densify()
     return _optimise(design, y, lambda ratios: Exact(design, ratios), 1e-9)
 
 
@@ -215,13 +214,8 @@ def _first_guess(design: Design, y: Floats) -> Floats:
     terms = list(design.terms.values())
     if not terms:
         return np.zeros(0)
-    shared = np.zeros((len(terms), len(terms)))
-    for i, first in enumerate(terms):
-        for j, second in enumerate(terms[: i + 1]):
-            counts = np.unique(first * (second.max() + 1) + second, return_counts=True)[1]
-            shared[i, j] = shared[j, i] = counts @ (counts - 1.0)
     products = np.array([np.sum(np.bincount(codes, y) ** 2) - y @ y for codes in terms])
-    variances = np.clip(_inverse(shared) @ products, 0.01, 1)
+    variances = np.clip(_inverse(design.shared_pairs) @ products, 0.01, 1)
     return variances / max(1 - variances.sum(), 0.1)
 
 

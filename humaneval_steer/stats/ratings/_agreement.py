@@ -10,6 +10,7 @@ from humaneval_steer.stats.arrays import (
     Codes,
     Floats,
     Row,
+    firsts,
     floats,
     group_sums,
     jackknife_margin,
@@ -68,7 +69,8 @@ def _rows(scale: str, own: Panel, is_yes_no: bool) -> Iterator[Row]:
     if not len(shared.text):
         note("agreement", "No text was rated by two people.", scale)
         return
-    _, first, text = np.unique(shared.text, return_index=True, return_inverse=True)
+    text = recode(shared.text)
+    first = firsts(text)
     unit = recode(shared.item[first])
     if not unit.any():
         unit = np.arange(len(first))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from humaneval_steer.errors import UserError
-from humaneval_steer.stats.arrays import Codes, Floats, Mask, group_means, pair_keys
+from humaneval_steer.stats.arrays import Codes, Floats, Mask, pair_keys, parents, recode
 from humaneval_steer.stats.grid import Baselines, Grid, check_baselines, grid_of
 from humaneval_steer.stats.ratings.columns import Factors as Factors
 from humaneval_steer.stats.ratings.columns import factor_name
@@ -32,12 +32,15 @@ class Panel:
     position: Floats  # the order shown; NaN if unknown
 
     def rows(self, keep: Mask | Codes) -> "Panel":
+        if keep.dtype == bool and keep.all():
+            return self
         names = ("rater", "text", "item", "condition", "values", "is_imputed", "position")
-        return replace(self, **{name: getattr(self, name)[keep] for name in names})
+        places = np.arange(len(self.text))[keep]
+        return replace(self, **{name: getattr(self, name).take(places, axis=0) for name in names})
 
     def observed(self) -> "Panel":
         """The rows with no imputed rating."""
-        return self.rows(self.is_imputed.sum(axis=1) == 0)
+        return self.rows(~self.is_imputed.any(axis=1))
 
     def columns(self, scales: Sequence[str]) -> "Panel":
         keep = [self.scales.index(scale) for scale in scales]
@@ -194,16 +197,17 @@ def _panels(frame: pl.DataFrame, rater: Codes, text: Codes, item: Codes, conditi
     scales = frame.select("scale").unique().sort("scale")
     scale = _places(frame, scales)
     keys = pair_keys(rater, text)
-    given = frame.select(pl.col("rating", "is_imputed", "position").cast(pl.Float64)).to_numpy()
+    given = [frame[name].cast(pl.Float64).to_numpy() for name in ("rating", "is_imputed", "position")]
     alike: dict[bytes, dict[str, Floats]] = {}
     for code, name in enumerate(scales["scale"]):
         rows = np.flatnonzero(scale == code)
-        distinct, place = np.unique(keys[rows], return_inverse=True)
-        alike.setdefault(distinct.tobytes(), {})[name] = group_means(place, given[rows])
+        place = recode(keys[rows])
+        means = np.array([np.bincount(place, column[rows]) for column in given]) / np.bincount(place)
+        alike.setdefault(parents(place, keys[rows]).tobytes(), {})[name] = means
     panels = []
     for packed, columns in alike.items():
         raters, texts = np.divmod(np.frombuffer(packed, dtype=np.intp), 1 << 32)
-        values, imputed, position = np.stack(list(columns.values()), axis=-1).transpose(1, 0, 2)
+        values, imputed, position = np.array(list(columns.values())).transpose(1, 2, 0)
         codes = (raters, texts, item[texts], condition[texts])
         panels.append(Panel(list(columns), *codes, values, imputed == 1, np.fmin.reduce(position, axis=1)))
     return panels

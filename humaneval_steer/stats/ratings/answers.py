@@ -21,7 +21,9 @@ def likert_scales(data: Prepared) -> list[str]:
 
 def _distinct(data: Prepared) -> dict[str, list[float]]:
     """Each scale's lowest distinct answers. The mean of a rater's repeated answers is not one."""
-    found = {}
+    if "answers" in data.cache:
+        return dict(data.cache["answers"])
+    found = data.cache["answers"] = {}
     for scale, panel in data.by_scale():
         values, counts = np.unique(panel.observed().values, return_counts=True)
         is_whole = values % 1 == 0

@@ -15,6 +15,7 @@ from humaneval_steer.stats.arrays import (
     Floats,
     Mask,
     Row,
+    firsts,
     pair_keys,
     parents,
     ratio,
@@ -45,8 +46,8 @@ class Model:
         self.has_rater_ids = data.has_rater_ids
         self.sampling = own = sampling_of(data, panel)
         group = np.zeros_like(own.rater) if groups is None else groups[own.panel.rater[own.source]]
-        keys = pair_keys(group, own.condition)
-        _, first, self.cell = np.unique(keys, return_index=True, return_inverse=True)
+        self.cell = recode(pair_keys(group, own.condition))
+        first = firsts(self.cell)
         self.conditions = own.panel.condition[own.source[first]]  # one of each cell's conditions
         self._groups = group[first]
 

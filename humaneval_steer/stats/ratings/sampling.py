@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from humaneval_steer.stats.arrays import Codes, Floats, distinct, is_nested, pair_keys, recode
+from humaneval_steer.stats.arrays import Codes, Floats, distinct, firsts, is_nested, pair_keys, recode
 from humaneval_steer.stats.ratings._prepare import Panel, Prepared
 
 # A design with no more than this share of its ratings missing still counts as balanced.
@@ -54,7 +54,7 @@ class Sampling:
         cell = recode(pair_keys(item, self.condition))
         if _count(cell) < _count(item) * _count(self.condition):
             return False
-        n_texts = np.bincount(item[np.unique(self.text, return_index=True)[1]])
+        n_texts = np.bincount(item[firsts(self.text)])
         n_raters = np.bincount(distinct(pair_keys(item, self.rater)) >> 32)
         if self.is_crossed:
             n_raters[:] = _count(self.rater)
@@ -78,10 +78,10 @@ class Sampling:
         """Whether raters were dealt a prompt's texts together, or were shown them one after another."""
 
         def pairs(codes: Codes) -> float:
-            counts = np.unique(codes, return_counts=True)[1]
+            counts = np.bincount(recode(codes))
             return float(counts @ (counts - 1.0))
 
-        items = self.item[np.unique(self.text, return_index=True)[1]]
+        items = self.item[firsts(self.text)]
         chance = pairs(items) / (len(items) * (len(items) - 1))
         if pairs(pair_keys(self.rater, self.item)) > 1.5 * chance * pairs(self.rater):
             return True
@@ -95,14 +95,15 @@ class Sampling:
 def sampling_of(data: Prepared, panel: Panel) -> Sampling:
     """`panel` has one scale, and at least one observed rating."""
     panel = observed(panel)
-    by_prompt = len(data.prompts) > 1 and len(np.unique(panel.item)) > 1
+    by_prompt = len(data.prompts) > 1 and bool(panel.item.min() < panel.item.max())
     condition = recode(data.grid.cells[panel.condition])
     # Without prompts, only the wording shows copies of a text, unless each condition has just the one.
     is_filed = bool(data.prompts) or data.texts.height == len(data.grid.levels)
     sample = recode(pair_keys(condition, (_samples(data) if is_filed else data.wording)[panel.text]))
     text = recode(pair_keys(panel.item, sample)) if by_prompt else sample
     item = panel.item if by_prompt else text
-    _, first, place = np.unique(pair_keys(panel.rater, text), return_index=True, return_inverse=True)
+    place = recode(pair_keys(panel.rater, text))
+    first = firsts(place)
     y = np.bincount(place, panel.values[:, 0]) / np.bincount(place)
     codes = (condition[first], recode(item[first]), text[first], recode(panel.rater[first]))
     return Sampling(y, *codes, first, place, panel, by_prompt)

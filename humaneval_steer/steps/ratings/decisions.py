@@ -50,14 +50,14 @@ def _evidence(analysis: Analysis, given: RatingInputs) -> list[Evidence]:
         widths = dict(analysis.reader.rows("select scale, maximum - minimum from scales"))
         margins = {scale: share * widths[scale] for scale in quality_among(analysis, given.data.scales)}
         found.append(Evidence(given.data, margins, None, lower_among(analysis, given.data.scales)))
-    quality = quality_among(analysis, set(given.scores["scale"]), is_scored=True)
+    quality = quality_among(analysis, set(given.scores["scale"].unique()), is_scored=True)
     if needs_scores(given.data, given.scores) and (
         best := best_scorer(given.scores, quality, given.validity)
     ):
         (scorer, scores), gates = best, automatic_gates(analysis, given)
         data = given.prepare(stats.as_ratings(pl.concat([scores, *gates.scores], how="vertical_relaxed")))
         margins = {name: margin for name, margin in gates.margins.items() if name in data.scales}
-        lower = lower_among(analysis, set(scores["scale"])) + gates.lower_is_better
+        lower = lower_among(analysis, set(scores["scale"].unique())) + gates.lower_is_better
         lower = [name for name in lower if name in data.scales]
         found.append(Evidence(data, margins, scorer, lower, _caveat(gates)))
     return found
