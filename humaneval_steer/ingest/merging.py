@@ -50,7 +50,10 @@ def error_at(table: Table, place: dict[str, Any], problem: str) -> UserError:
 def merge_values(intake: Intake, table: Table, name: str, frame: pl.DataFrame, value: str) -> None:
     """Add new values. One that contradicts the file or the warehouse is refused, unless it may replace."""
     key, writer = list(relations()[name].key), intake.writer
-    repeated = frame.filter(pl.struct(key).is_duplicated())
+    # Hashes are far quicker to compare than keys, and leave few rows.
+    repeated = frame.filter(frame.select(key).hash_rows().is_duplicated()).filter(
+        pl.struct(key).is_duplicated()
+    )
     if len(repeated) and intake.options.average_repeats and name == "stored_ratings":
         intake.note(f"Repeated ratings: {len(repeated):,}, averaged into {repeated.n_unique(key):,}.")
         frame = frame.with_columns(pl.col(value).mean().over(key)).unique(

@@ -80,12 +80,15 @@ def record(intake: Intake, table: Table, values: pl.DataFrame, attempts: pl.Data
     def numbered(frame: pl.DataFrame) -> pl.DataFrame:
         return frame.with_columns(file_id=first + part_at(frame["row"])).sort("row", maintain_order=True)
 
-    stored = writer.query(f"from ({_SOURCES}) order by file_id, position")
+    # Ratings can only double or succeed ratings, and scores scores.
+    owner = "attempt" if "attempt" in values.columns else "scorer"
+    stored = writer.query(f"from ({_SOURCES}) where {owner} is not null order by file_id, position")
     frames = [stored.clear(), numbered(values).with_row_index("position")]
     if attempts is not None:
         frames.append(numbered(attempts).with_columns(position=0))
     sources = pl.concat(frames, how="diagonal_relaxed").select(stored.columns)
-    sources = sources.unique(["file_id", *_KEY], keep="first", maintain_order=True)
+    if sources.select("file_id", *_KEY).hash_rows().n_unique() < len(sources):
+        sources = sources.unique(["file_id", *_KEY], keep="first", maintain_order=True)
     own = sources.group_by("file_id").agg(pl.col("attempt").drop_nulls().n_unique())
     personal = set(own.filter(attempt=1)["file_id"])
     files = pl.DataFrame(

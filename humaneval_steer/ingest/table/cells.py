@@ -1,10 +1,11 @@
 """A file's cells as text, and strict casts whose errors say where the trouble is."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import wraps
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import polars as pl
 
@@ -17,6 +18,21 @@ MISSING = ["na", "n/a", "#n/a", "<na>", "nan", "null", "none", "."]
 
 _DECIMAL_COMMA = r"^[+-]?\d*,\d+(e[+-]?\d+)?$"
 _THOUSANDS = r"^[+-]?[1-9]\d{{0,2}}{}\d{{3}}$"
+
+
+Parsed = TypeVar("Parsed")
+
+
+def _once(parse: Callable[["Table", int], Parsed]) -> Callable[["Table", int], Parsed]:
+    """Finding a file's layout asks for a column's numbers several times."""
+
+    @wraps(parse)
+    def remembered(table: "Table", column: int) -> Parsed:
+        if (parse, column) not in table._parsed:
+            table._parsed[parse, column] = parse(table, column)
+        return table._parsed[parse, column]
+
+    return remembered
 
 
 @dataclass(frozen=True)
@@ -34,6 +50,7 @@ class Table:
     """The headings that the platform marks as something other than answers to the task."""
     value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By heading, the word for each code. `labels` gives the words, and `numbers` the codes."""
+    _parsed: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
         return self.cells.height
@@ -77,12 +94,14 @@ class Table:
         tidy = _normalised(text).str.replace(r"^(\d+)\.0+$", "${1}")
         return tidy.replace(["NA", "NaN", "#N/A", "<NA>"], [None] * 4)
 
+    @_once
     def numeric_share(self, column: int) -> float | None:
         """The share of filled cells that look like numbers. None if no cell is filled."""
         filled = self._number_text(column).drop_nulls()
         numbers = filled.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         return 1 - numbers.null_count() / len(filled) if len(filled) else None
 
+    @_once
     def numbers(self, column: int) -> pl.Series:
         """The cells as numbers. Zero is a number; only blanks and marks such as NA are gaps."""
         text = self._number_text(column)

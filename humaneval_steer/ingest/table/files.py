@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
@@ -39,7 +39,7 @@ _NOT_DATA = re.compile(r"END OF FILE|```\w*|sep=.?")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _SPACE = re.compile(r"\s*")
 
-Record = tuple[int, list[str]]
+Records = Iterator[list[str]]
 
 
 def read_table(path: Path, sheet: str | None = None, encoding: str | None = None) -> Table:
@@ -155,14 +155,15 @@ def _separator(text: str) -> str:
     return max(_SEPARATORS, key=evenness)
 
 
-def _delimited(path: Path, text: str, separator: str) -> Iterator[Record]:
+def _delimited(path: Path, text: str, separator: str) -> Records:
     number = 0
     # StringIO would hold four bytes a character.
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", newline="")
     records = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        for number, cells in enumerate(records, 1):
-            yield number, cells
+        for cells in records:
+            number += 1
+            yield cells
     except csv.Error as error:
         raise UserError(
             f"{path}, row {number + 1}: a quotation mark is unbalanced ({error}). "
@@ -170,7 +171,7 @@ def _delimited(path: Path, text: str, separator: str) -> Iterator[Record]:
         ) from None
 
 
-def _sheet(path: Path, content: bytes, name: str | None) -> Iterator[Record]:
+def _sheet(path: Path, content: bytes, name: str | None) -> Records:
     import fastexcel
 
     try:
@@ -194,7 +195,7 @@ def _sheet(path: Path, content: bytes, name: str | None) -> Iterator[Record]:
     for failure in errors.errors if errors else []:
         row, column = failure.offset_position
         rows[row][column] = "#N/A" if "Error(NA)" in failure.detail else "#ERROR!"
-    return enumerate(rows, 1)
+    return iter(rows)
 
 
 def read_json(path: Path, text: str, digest: str) -> Table:
@@ -241,26 +242,39 @@ def _from_typed(path: Path, source: typed.Typed, digest: str) -> Table:
     return replace(_table(path, flat.columns, cells, numbers, digest), value_labels=labels)
 
 
-def _assemble(path: Path, records: Iterator[Record], digest: str, separator: str | None = None) -> Table:
-    records = (record for record in records if _is_data(record[1]))
-    head = list(islice(records, _HEAD))
+def _assemble(path: Path, records: Records, digest: str, separator: str | None = None) -> Table:
+    numbered = ((number, cells) for number, cells in enumerate(records, 1) if _is_data(cells))
+    head = list(islice(numbered, _HEAD))
     if not head:
         raise UserError(f"{path} is empty. Export or save it again.")
     start = _header_index([cells for _, cells in head])
     header = head[start][1]
     _limit_size(path, 0, len(header))
-    schema = dict.fromkeys((f"column_{i}" for i in range(len(header))), pl.String)
-    frames, numbers, batch = [], [], head[start + 1 :]
-    while batch:
-        # A header that comes again is where two exports were pasted together.
-        batch = [record for record in batch if record[1] != header]
-        numbers += [number for number, _ in batch]
-        _limit_size(path, len(numbers), len(header))
-        rows = [cells if len(cells) == len(header) else _fit(path, n, cells, header) for n, cells in batch]
-        frames.append(pl.DataFrame(rows, schema=schema, orient="row"))
+    names = [f"column_{i}" for i in range(len(header))]
+    numbers: Sequence[int] = [number for number, _ in head[start + 1 :]]
+    frames, batch, n_read = [], [cells for _, cells in head[start + 1 :]], head[-1][0]
+    while batch or not frames:
+        frames.append(_body(path, header, names, numbers, batch))
+        _limit_size(path, sum(map(len, frames)), len(header))
         batch = list(islice(records, _CELLS_AT_ONCE // len(header)))
-    cells = pl.concat(frames, rechunk=True) if frames else pl.DataFrame(schema=schema)
-    return _table(path, header, cells, pl.Series(numbers, dtype=pl.Int64), digest, separator)
+        numbers, n_read = range(n_read + 1, n_read + 1 + len(batch)), n_read + len(batch)
+    cells = pl.concat(frames, rechunk=True)
+    return _table(path, header, cells.drop("row"), cells["row"], digest, separator)
+
+
+def _body(
+    path: Path, header: list[str], names: list[str], numbers: Sequence[int], records: list[list[str]]
+) -> pl.DataFrame:
+    """The records that hold data, with their numbers in `row`."""
+    # A header that comes again is where two exports were pasted together.
+    kept = [i for i, cells in enumerate(records) if cells != header and _is_data(cells)]
+    rows = [
+        records[i] if len(records[i]) == len(header) else _fit(path, numbers[i], records[i], header)
+        for i in kept
+    ]
+    flat = pl.Series(list(chain.from_iterable(rows)), dtype=pl.String)
+    columns = {name: flat.gather_every(len(names), i) for i, name in enumerate(names)}
+    return pl.DataFrame(columns).with_columns(row=pl.Series(numbers, dtype=pl.Int64).gather(kept))
 
 
 def _is_data(cells: list[str]) -> bool:

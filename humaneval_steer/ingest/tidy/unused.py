@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any
 
 import polars as pl
-from scipy import special
 
 from humaneval_steer.errors import Question
 from humaneval_steer.guessing import describes_a_person, describes_a_rating, heading_words, names_a_factor
@@ -101,6 +100,8 @@ class _Column:
         df1, df2 = n_parts - self.n("text", "scale"), len(rows) - n_parts
         if not (df1 and df2 and pooled > 1e-9):
             return False
+        from scipy import special  # Slow to import, and few files come this far.
+
         statistic = (pooled - parted) / df1 / max(parted / df2, 1e-12)
         return bool(statistic > 2 and special.fdtrc(df1, df2, statistic) < 0.001)
 
@@ -132,7 +133,7 @@ def account_for(
     columns = [beside(column) for column in reasons]
     told = {each.position: _reason(each, table, layout) for each in columns}
     suspects = [each for each in columns if told[each.position] is None]
-    if len(rated) >= 1.5 * rated.n_unique(["rater", "text", "scale"]):
+    if len(rated) >= 1.5 * rated.select("rater", "text", "scale").hash_rows().n_unique():
         # Numbered prompts or datasets pass for a scale, but they recur as no ratings do.
         suspects += [each for each in map(beside, doubtful) if each.numbers_texts][:1]
     if (column := layout.demographics.get("language")) is not None and beside(column).parts_ratings:
