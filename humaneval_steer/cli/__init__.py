@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import typer
 
-from humaneval_steer import __version__
+from humaneval_steer import __version__, imports
 from humaneval_steer.cli import (
     fieldwork,
     generation,
@@ -42,6 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # at exit, would cost a fifth of a short run.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
+    imports.owns_process = True
     try:
         app(arguments, prog_name="humaneval-steer")
     except UserError as error:

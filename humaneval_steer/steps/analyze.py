@@ -1,5 +1,8 @@
 """Bringing the result tables up to date."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import polars as pl
 
 from humaneval_steer.errors import UserError
@@ -7,13 +10,12 @@ from humaneval_steer.progress import say
 from humaneval_steer.steps.shared import directions
 from humaneval_steer.steps.shared.context import Analysis, Context, has_rows
 from humaneval_steer.steps.shared.stored_settings import changed_baselines, store_baselines
-from humaneval_steer.warehouse import Step, Writer
+from humaneval_steer.warehouse import Reader, Step, Writer
 
 
 def analyze(context: Context, full: bool = False) -> None:
     """Store the settings in force, then fill the result tables of each kind that lacks them."""
-    _apply_settings(context)
-    with context.warehouse.read() as reader:
+    with _reading_under_settings(context) as reader:
         done = reader.analyses()
         due = [kind for kind in context.kinds if kind.name not in done or (full and not done[kind.name])]
         if not due:
@@ -33,22 +35,24 @@ def analyze(context: Context, full: bool = False) -> None:
         writer.set_upgrade_notice(None)
 
 
-def _apply_settings(context: Context) -> None:
-    """Store the settings and baselines in force, if the data allow them."""
+@contextmanager
+def _reading_under_settings(context: Context) -> Iterator[Reader]:
+    """Open the warehouse once it holds the settings and baselines in force, if the data allow them."""
     with context.warehouse.read() as reader:
         resolved = context.resolve(reader)
-        if {kind.name for kind in context.kinds} <= reader.analyses().keys() and not resolved.unstored:
-            return
-
-        directions.require_directions(reader, resolved.settings)
-        if not resolved.unstored and not changed_baselines(reader, resolved.settings):
+        is_done = {kind.name for kind in context.kinds} <= reader.analyses().keys()
+        if resolved.unstored or not is_done:
+            directions.require_directions(reader, resolved.settings)
+        if not resolved.unstored and (is_done or not changed_baselines(reader, resolved.settings)):
+            yield reader
             return
     with context.transaction() as (writer, settings):
         store_baselines(writer, settings)
+    with context.warehouse.read() as reader:
+        yield reader
 
 
 def _store(writer: Writer, topic: str, analysis: Analysis) -> None:
-
     for write in analysis.writes:
         write(writer)
     writer.clear_results([topic])

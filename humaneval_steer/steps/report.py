@@ -1,12 +1,11 @@
 """Building and writing the report."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from humaneval_steer import steps
+from humaneval_steer import imports, steps
 from humaneval_steer.errors import UserError
 from humaneval_steer.participants.outputs import record_output
 from humaneval_steer.progress import say
@@ -46,7 +45,6 @@ def write_report(context: Context, out: str | os.PathLike[str] | None) -> Path:
 
 
 def prepare_report(context: Context, out: str | os.PathLike[str] | None) -> Path:
-
     path = Path(out).expanduser() if out else context.folder / "reports"
     if not out or path.is_dir():
         path /= "report.html"
@@ -54,15 +52,14 @@ def prepare_report(context: Context, out: str | os.PathLike[str] | None) -> Path
     if path.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"The report is an HTML file, but --out is {path}. End its name in .html.")
     vega_bundle()
+    imports.expect("jinja2", "jsonschema", "narwhals", "altair", "humaneval_steer.report.page.document")
     return path
 
 
 def build_report(context: Context) -> "Report":
     """The report of a study whose results are up to date."""
-    with context.warehouse.read() as reader, ThreadPoolExecutor(max_workers=1) as background:
-        # DuckDB works through the ratings while Python imports Altair.
-        pinned = background.submit(reader.pin, "raters", "analysis_ratings")
+    with context.warehouse.read() as reader:
+        reader.pin("raters", "analysis_ratings")
         from humaneval_steer.report.page.document import build_report as build
 
-        pinned.result()
         return build(_Relations(reader))

@@ -10,6 +10,7 @@ from typing import Any
 
 import duckdb
 
+from humaneval_steer import imports
 from humaneval_steer.errors import UserError
 from humaneval_steer.warehouse import catalog
 from humaneval_steer.warehouse.migrations import FORMAT_VERSION
@@ -31,6 +32,7 @@ class Warehouse:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._kept: dict[object, Any] = {}
 
     @contextmanager
     def read(self) -> Iterator[Reader]:
@@ -42,12 +44,12 @@ class Warehouse:
             )
         with self._connect(self.path, read_only=True) as connection:
             if self._is_current(connection):
-                yield Reader(connection)
+                yield Reader(connection, self._kept)
                 return
         with self.write():
             pass  # Opening to write brings the views up to date.
         with self._connect(self.path, read_only=True) as connection:
-            yield Reader(connection)
+            yield Reader(connection, self._kept)
 
     @contextmanager
     def write(self) -> Iterator[Writer]:
@@ -102,7 +104,8 @@ class Warehouse:
         try:
             with self._connect(draft) as connection:
                 yield connection
-                connection.execute("checkpoint")
+                with imports.meanwhile():
+                    connection.execute("checkpoint")
             self._beside(".wal").unlink(missing_ok=True)
             if self.path.exists():
                 shutil.copymode(self.path, draft)

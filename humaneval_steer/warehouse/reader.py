@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+from humaneval_steer import imports
 from humaneval_steer.errors import UserError
 from humaneval_steer.warehouse.catalog import Factor, quote
 
@@ -21,8 +22,9 @@ _BEYOND_THE_CALENDAR = r"infinity|\d{5}-\d\d-|\(BC\)"
 class Reader:
     """An open connection. Values go into queries as `?` parameters, and users' names through `quote`."""
 
-    def __init__(self, connection: DuckDBPyConnection) -> None:
+    def __init__(self, connection: DuckDBPyConnection, kept: dict[object, Any] | None = None) -> None:
         self._connection = connection
+        self._kept = {} if kept is None else kept
 
     def query(self, sql: str, parameters: Sequence[Any] = (), **frames: "pl.DataFrame") -> "pl.DataFrame":
         """Run a query, in which each keyword argument is a table."""
@@ -86,12 +88,25 @@ class Reader:
         """The latest step that changed what analyses rest on."""
         return int(self.value("select coalesce(max(step), 0) from stored_steps where verb <> 'analyze'"))
 
-    def pin(self, *views: str) -> None:
-        """Compute views once for the rest of this connection. The views that read them gain too."""
+    def pin(self, *views: str, keep: bool = False) -> None:
+        """Compute views once for the rest of this connection. The views that read them gain too.
+
+        With `keep`, the next connection to pin one takes its rows from memory, unless the study has changed.
+        """
         database = quote(self.value("select current_database()"))
+        history = (
+            "select md5(string_agg(stored_steps::varchar order by step)) from stored_steps where verb <> ?"
+        )
+        state = (*self.rows("from stored_meta")[0][:3], self.value(history, ["analyze"]))
         for view in views:
             self._prepare(f"from {view}")
-            self._connection.execute(f"create or replace temp table {view} as from {database}.main.{view}")
+            kept = self._kept.pop((view, state), None)
+            source = f"{database}.main.{view}" if kept is None else "kept"
+            with self._holding({} if kept is None else {"kept": kept}), imports.meanwhile():
+                self._connection.execute(f"create or replace temp table {view} as from {source}")
+            if keep:
+                self._kept.clear()
+                self._kept[view, state] = self.table(view)
 
     def _prepare(self, sql: str) -> None:
         """Make sure that what a statement reads exists. Only a writer can lack anything."""

@@ -2,10 +2,15 @@
 
 from collections.abc import Collection, Mapping
 
-import pandera.polars as pa
 import polars as pl
 
+from humaneval_steer import imports
 from humaneval_steer.warehouse.catalog import Relation
+
+# pandera loads these wherever they are installed, which would take a tenth of a short run.
+_UNUSED = ("pandas", "hypothesis")
+with imports.without(*_UNUSED):
+    import pandera.polars as pa
 
 _FINITE = pa.Check(lambda data: data.lazyframe.select(pl.col(data.key).is_finite()), error="finite")
 
@@ -44,7 +49,8 @@ def validate(
         strict=True,
         name=relation.name,
     )
-    return schema.validate(frame).select(types.names())
+    with imports.without(*_UNUSED):
+        return schema.validate(frame).select(types.names())
 
 
 def _check(text: str, rule: pl.Expr) -> pa.Check:

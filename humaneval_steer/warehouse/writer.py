@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal
 
-from humaneval_steer import __version__
+from humaneval_steer import __version__, imports
 from humaneval_steer.errors import UserError
 from humaneval_steer.warehouse import catalog
 from humaneval_steer.warehouse.catalog import Factor, quote
@@ -168,9 +168,10 @@ class Writer(Reader):
     def commit(self) -> None:
         """End the transaction."""
         self._build_derived()
-        if self._lacks_comments:
-            catalog.describe(self._connection, self.factors())
-        self._connection.commit()
+        with imports.meanwhile():
+            if self._lacks_comments:
+                catalog.describe(self._connection, self.factors())
+            self._connection.commit()
 
     def copy_from(self, source: Reader) -> None:
         """Become a copy of another database's stored rows, with empty results."""
@@ -194,7 +195,8 @@ class Writer(Reader):
         if self._lacks_derived:
             self._lacks_derived = False
             derived = [relation for relation in catalog.relations().values() if relation.layer != "stored"]
-            catalog.create(self._connection, derived, self.factors())
+            with imports.meanwhile():
+                catalog.create(self._connection, derived, self.factors())
 
     def _run(self, statement: str, incoming: "pl.DataFrame") -> None:
         with self._holding({"incoming": incoming}):

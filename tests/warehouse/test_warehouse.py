@@ -216,3 +216,18 @@ def test_a_package_of_format_1_does_not_pin_the_defaults_of_its_day(study, versi
     with study.warehouse.write() as writer:
         store_tables(writer, tables, {"format_version": version, "origin": "real", "absent": {}})
         assert writer.default_settings() == ({"design.quality_scales"} if is_default else set())
+
+
+def test_kept_rows_serve_only_an_unchanged_study(study, load, wide, write):
+    def n_included(**options):
+        with study.warehouse.read() as reader:
+            reader.pin("raters", **options)
+            return reader.value("select count(*) from raters where is_included")
+
+    load(write(wide))
+    assert n_included(keep=True) == n_included(keep=True) == 6
+    load(
+        write(wide.head(6).with_columns(participant_id=pl.lit("late"), joy=pl.col("joy") / 2), "late.csv"),
+        add=True,
+    )
+    assert n_included() == 7

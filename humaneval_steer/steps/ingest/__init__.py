@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from humaneval_steer import imports
 from humaneval_steer.errors import Question, UserError
 from humaneval_steer.ingest import loading, platforms
 from humaneval_steer.ingest.intake import ColumnNames, Options
@@ -29,6 +30,7 @@ def ingest(
     context: Context, paths: list[Any], sheet: str | None, encoding: str | None, flags: Flags, **options: Any
 ) -> None:
     """`paths` may hold frames. `flags` override settings, and `options` are further fields of `Options`."""
+    imports.expect("scipy.special", "scipy.sparse", "scipy.linalg")  # For the analysis that follows.
     if not paths and not options.get("remove"):
         if any(flags.values()) or not context.served.exists():
             raise UserError("Name at least one file to ingest.")

@@ -19,7 +19,7 @@ def analyse_ratings(analysis: Analysis) -> None:
     reader = analysis.reader
     _note_unknown_names(analysis)
     if has_rows(reader, "stored_ratings"):
-        reader.pin("raters")
+        reader.pin("raters", keep=True)
         say("\n".join(exclusion_lines(reader, name_people=True) + imputation_lines(reader)))
     if reader.value(
         "select exists (from raters where is_included and n_ratings > 0) or exists (from scores)"
