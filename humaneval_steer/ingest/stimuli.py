@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import polars as pl
@@ -25,9 +24,8 @@ def identify(frame: pl.DataFrame, factors: Sequence[Factor]) -> pl.DataFrame:
     names = [factor.name for factor in factors]
     is_control = pl.col("method").is_in(CONTROLS).fill_null(False) if "method" not in names else pl.lit(False)
     frame = frame.with_columns(is_control=is_control, is_named=pl.lit("stimulus" in frame.columns))
-    is_named, quoted = "stimulus" in frame.columns, cache(_as_json)
+    is_named = "stimulus" in frame.columns
 
-    @cache
     def condition(control: str | None, *values: Any) -> tuple[str, str, str | None]:
         """Its id, and its part in the ids of its stimuli and of their unsteered copies, as JSON."""
         levels = {
@@ -38,23 +36,27 @@ def identify(frame: pl.DataFrame, factors: Sequence[Factor]) -> pl.DataFrame:
         is_copy = levels.get("strength") == 0 and not is_named
         return _hash("c", own), own, _as_json(levels | {"style": None}) if is_copy else None
 
-    rows = frame.select(
-        pl.col("prompt").alias("__prompt"),
-        (pl.col("nth_text") if "nth_text" in frame.columns else pl.lit(0)).alias("__nth"),
-        pl.when("is_control").then("method").alias("__control"),
-        *names,
+    keys = frame.select(pl.when("is_control").then("method").alias("__control"), *names)
+    distinct = keys.unique()
+    parts = pl.DataFrame(
+        [condition(*key) for key in distinct.iter_rows()],
+        schema=dict.fromkeys(["__id", "__own", "__unsteered"], pl.String),
+        orient="row",
     )
-    conditions, stimuli, copies = [], [], []
-    for prompt, nth, *key in rows.iter_rows():
-        condition_id, own, unsteered = condition(*key)
-        sample = f", {_as_json(nth)}" if nth else ""  # A further sample of the same cell.
-        conditions.append(condition_id)
-        stimuli.append(None if is_named else _hash("s", f"{quoted(prompt)}, {own}{sample}"))
-        copies.append(unsteered and _hash("u", f"{quoted(prompt)}, {unsteered}{sample}"))
+    rows = keys.join(distinct.hstack(parts), on=keys.columns, nulls_equal=True, maintain_order="left")
+    prompts = frame["prompt"].unique()
+    quoted = frame["prompt"].replace_strict(prompts, list(map(_as_json, prompts)), return_dtype=pl.String)
+    nth = pl.lit(frame["nth_text"] if "nth_text" in frame.columns else 0)
+    sample = pl.when(nth > 0).then(pl.format(", {}", nth)).otherwise(pl.lit(""))  # A further one of a cell.
+
+    def ids(prefix: str, levels: str) -> pl.Series:
+        texts = rows.select(pl.concat_str(pl.lit(quoted), pl.lit(", "), levels, sample)).to_series()
+        return pl.Series([text and _hash(prefix, text) for text in texts.to_list()], dtype=pl.String)
+
     return frame.with_columns(
-        condition_id=pl.Series(conditions, dtype=pl.String),
-        stimulus=pl.col("stimulus").cast(pl.String) if is_named else pl.Series(stimuli, dtype=pl.String),
-        unsteered=pl.Series(copies, dtype=pl.String),
+        condition_id=rows["__id"],
+        stimulus=pl.col("stimulus").cast(pl.String) if is_named else ids("s", "__own"),
+        unsteered=ids("u", "__unsteered"),
     )
 
 

@@ -86,7 +86,7 @@ class Exact(Equations):
                 if first in self._grams and second in self._grams:
                     part = self.block_inverse[spans[first], spans[second]]
                     cross = self._swept[spans[first]].T @ (part @ self._swept[spans[second]])
-                    norm += np.sum(part.data**2) + 2 * np.vdot(_dense(cross), self._inverse)
+                    norm += np.sum(part.data**2) + 2 * _inner(cross, self._inverse)
                 norm /= (ratios[first] * ratios[second]) ** 2
                 if i == j:
                     size = spans[first].stop - spans[first].start
@@ -100,7 +100,9 @@ class Exact(Equations):
     @cached_property
     def _inverse(self) -> Floats:
         lower = lapack.dpotri(self._factor, lower=True)[0]
-        return lower + np.tril(lower, -1).T
+        whole = lower + lower.T  # The factor's upper triangle is zero.
+        np.fill_diagonal(whole, lower.diagonal())
+        return whole
 
     @cached_property
     def _grams(self) -> dict[str, Any]:
@@ -115,7 +117,7 @@ class Exact(Equations):
         if name not in self._grams:
             return float(np.diag(self._inverse)[self._in_rest(name)].sum())
         own = self.block_inverse.diagonal()[self.design.spans[name]].sum()
-        return float(own + (self._grams[name] * self._inverse).sum())
+        return float(own + _inner(self._grams[name], self._inverse))
 
     def _times_inverse(self, name: str) -> Floats:
         if name in self._grams:
@@ -161,6 +163,14 @@ class MonteCarlo(Equations):
         if failed:
             raise np.linalg.LinAlgError("conjugate gradients did not converge")
         return found.reshape(right.shape) * size
+
+
+def _inner(matrix: Any, symmetric: Floats) -> float:
+    """The sum of the entries' products."""
+    if not sparse.issparse(matrix):
+        return float(np.vdot(matrix, symmetric))
+    entries = matrix.tocoo(copy=False)
+    return float(entries.data @ symmetric[entries.coords])
 
 
 def _dense(matrix: Any) -> Floats:

@@ -46,7 +46,8 @@ def preference_agreement(votes: Frame) -> pl.DataFrame:
             shares_items = one == other or parts[one]["item"].is_in(parts[other]["item"].implode()).any()
             keys = _COMPARISON if shares_items else _COMPARISON[:-1]
             counts = {source: _counted(parts[source], keys) for source in {one, other}}
-            both = counts[one].join(counts[other], on=keys, suffix="_other").sort(keys)
+            both = counts[one].join(counts[other], on=keys, suffix="_other")
+            both = both.filter(pl.sum_horizontal(_OUTCOMES).round() > int(one == other)).sort(keys)
             if row := _agreement(both, is_one_source=one == other):
                 rows.append({"scale": scale, "source": one, "other_source": other, **row})
     return table(rows, COLUMNS)

@@ -58,23 +58,22 @@ class BradleyTerry:
         self.is_identified = bool(np.isfinite(self.coefficients).all())
         chance = special.expit(design @ self.coefficients)
 
-        def clustered(cluster: Codes) -> tuple[Floats, Floats]:
-            """The covariance, and the products of the clusters' shares in each coefficient's information."""
-            n_clusters = int(cluster.max()) + 1
+        def sums(cluster: Codes, weights: Floats, matrix: sparse.sparray) -> sparse.sparray:
+            return sparse.csc_array((weights, cluster, np.arange(n + 1))).tocsr() @ matrix
 
-            def sums(weights: Floats, matrix: sparse.sparray) -> sparse.sparray:
-                return (
-                    sparse.csc_array((weights, cluster, np.arange(n + 1)), (n_clusters, n)).tocsr() @ matrix
-                )
+        def covariance(cluster: Codes) -> Floats:
+            scores, n_clusters = sums(cluster, votes.points - chance, design), int(cluster.max()) + 1
+            return inverse @ (scores.T @ scores).toarray() @ inverse * n_clusters / max(n_clusters - 1, 1)
 
-            scores, shares = sums(votes.points - chance, design), sums(chance * (1 - chance), design.power(2))
-            meat = (scores.T @ scores).toarray() * n_clusters / max(n_clusters - 1, 1)
+        def share_products(cluster: Codes) -> Floats:
+            """The products of the clusters' shares in each coefficient's information."""
+            shares = sums(cluster, chance * (1 - chance), design.power(2))
             total = np.maximum(shares.sum(axis=0), ROUNDING)
-            return inverse @ meat @ inverse, (shares.T @ shares).toarray() / np.outer(total, total)
+            return (shares.T @ shares).toarray() / np.outer(total, total)
 
         samples = list(votes.samples().values())
-        self._parts = [clustered(codes) for codes in samples]
-        self._shared = clustered(recode(pair_keys(*samples)))[0] if len(samples) == 2 else None
+        self._parts = [(covariance(codes), share_products(codes)) for codes in samples]
+        self._shared = covariance(recode(pair_keys(*samples))) if len(samples) == 2 else None
         self._sizes = np.diag(inverse)
         self._plain = (
             inverse * np.sum((votes.points - chance) ** 2) / max(np.sum(chance * (1 - chance)), ROUNDING)
