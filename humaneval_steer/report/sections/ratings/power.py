@@ -48,7 +48,7 @@ _ANALYTIC = (
 
 
 def build(data: Data) -> Section | None:
-    if not data.has("power"):
+    if not data.has("power_analytic"):  # A plan for votes has none, and a section of its own.
         return None
     (given,) = data.rows("power_assumptions")
     designs = data["power"].drop("step").sort("n_prompts", "raters_per_prompt", "n_raters", "design")
