@@ -1,5 +1,6 @@
 """Timing whole processes, for the benchmarks that need it."""
 
+import compileall
 import statistics
 import subprocess
 import sys
@@ -9,6 +10,9 @@ from pathlib import Path
 
 COMMAND = [sys.executable, "-m", "humaneval_steer"]
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+# As `pip install` does. Otherwise a checkout that may not write bytecode is compiled on every run.
+compileall.compile_dir(Path(__file__).resolve().parents[1] / "humaneval_steer", quiet=1)
 
 # A child's peak memory starts from its parent's, so a small process has to launch it.
 _LAUNCHER = """

@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 from humaneval_steer import Study
 from humaneval_steer.vocabulary import QUALITY_SCALES
-from humaneval_steer.warehouse import FORMAT_VERSION, migrations
+from humaneval_steer.warehouse import FORMAT_VERSION, catalog, migrations
 
 RELEASED = sorted((Path(__file__).parent / "released").glob("*.duckdb.xz"))
 EMOTIONS = "1-emotions.duckdb.xz"
@@ -45,17 +45,34 @@ def test_a_released_warehouse_opens_whole(archive, tmp_path):
     with duckdb.connect(path) as connection:
         listed = connection.sql("show tables").fetchall()
         before = {name: connection.sql(f"from {name}").pl() for name in DATA if (name,) in listed}
-    assert any(before[name].height for name in ("ratings", "triplets", "preferences") if name in before)
+        tables = connection.sql("select table_name from duckdb_tables()").fetchall()
+        stored = {name: connection.sql(f"from {name}").pl() for (name,) in tables if _is_kept(name)}
+    assert any(before[name].height for name in DATA if name in before)
 
     study = Study(path)
+    for name, frame in stored.items():
+        now = study.table(name).select(frame.columns)
+        assert frame.join(now, on=frame.columns, how="anti", nulls_equal=True).is_empty(), name
     assert study.build_report().findings
     before["raters"] = before["raters"].drop("median_duration")  # It follows each person's workload now.
     for name, frame in before.items():
         assert_frame_equal(study.table(name).select(frame.columns), frame, check_row_order=False)
 
 
+def _is_kept(name):
+    """Every stored row survives, but for the records of the format, the settings and the last analysis."""
+    is_stored = name in catalog.relations() and catalog.relations()[name].layer == "stored"
+    return is_stored and name not in ("stored_meta", "stored_settings", "stored_analyses")
+
+
 def test_there_is_one_for_each_kind_of_study():
-    assert {path.name.split(".")[0] for path in RELEASED} >= {"1-emotions", "1-triplets", "2-preferences"}
+    assert {path.name.split(".")[0] for path in RELEASED} >= {
+        "1-emotions",
+        "1-triplets",
+        "2-interventions",
+        "2-preferences",
+        "2-systems",
+    }
 
 
 def test_format_1_is_analysed_again_and_says_so_once(tmp_path, capsys):
