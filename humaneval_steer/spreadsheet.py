@@ -1,9 +1,15 @@
 """CSV that a spreadsheet opens without running any of it."""
 
+import csv
+import io
+import re
+from collections.abc import Iterable
+
 import polars as pl
 import polars.selectors as cs
 
 _FORMULA_STARTS = r"^(\s*[=+\-@]|[\t\r])"
+_FORMULA = re.compile(rf"(?!-[\d.]+%?\Z){_FORMULA_STARTS}")  # A negative number is none.
 
 
 def _defused(text: pl.Expr) -> pl.Expr:
@@ -19,3 +25,12 @@ def safe_csv(frame: pl.DataFrame) -> str:
         ).write_csv(include_header=False)
         for part in (header, frame)
     )
+
+
+def safe_rows(rows: Iterable[Iterable[str]]) -> str:
+    """Cells that are already written out, as CSV that is safe in the same way."""
+    written = io.StringIO()
+    csv.writer(written).writerows(
+        [f"'{cell}" if _FORMULA.match(cell) else cell for cell in row] for row in rows
+    )
+    return written.getvalue()

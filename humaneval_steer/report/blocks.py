@@ -11,11 +11,16 @@ from typing import Any, Literal
 
 import altair as alt
 import polars as pl
+from markupsafe import Markup
 
 from humaneval_steer.report import formats, theme
 from humaneval_steer.report.bundle import VEGA_LITE_VERSION
 from humaneval_steer.report.columns import Column
-from humaneval_steer.spreadsheet import safe_csv
+
+
+def plain(text: str) -> str:
+    """The text without its emphasis."""
+    return text.striptags() if isinstance(text, Markup) else text
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ class Missing:
 
 @dataclass(frozen=True)
 class Table:
-    """A printed table. `frame` holds the unrounded numbers, and is what a reader saves as CSV."""
+    """A printed table. `frame` holds the unrounded numbers."""
 
     name: str
     title: str
@@ -83,33 +88,42 @@ class Table:
         runs = groupby(rows, lambda row: formats.label(row[self.group_by]) if self.group_by else None)
         return [(name, [[column.cell(row) for column in self.columns] for row in run]) for name, run in runs]
 
-    def csv(self) -> str:
-        """The frame, safe to open in a spreadsheet."""
-        return safe_csv(self.frame)
-
 
 @dataclass(frozen=True, eq=False)
 class Figure:
-    """An Altair chart with its caption."""
+    """A chart with its caption."""
 
     name: str
     title: str
-    chart: alt.TopLevelMixin
+    drawing: theme.Drawing
     _: KW_ONLY
     note: str = ""
     after: str = ""  # The published figure that this one follows.
     is_simulated: bool = False  # Set by `build_report`. The mark is in the drawing, so a saved copy keeps it.
 
     @cached_property
+    def chart(self) -> alt.TopLevelMixin:
+        """The figure as an Altair chart, to change as you like."""
+        with theme.unvalidated():
+            chart: alt.TopLevelMixin = theme.as_altair(self.drawing)
+        return chart
+
+    @cached_property
     def spec(self) -> dict[str, Any]:
         """The Vega-Lite specification, in the report's theme."""
-        return theme.specification(self.chart, self.is_simulated)
+        return theme.specification(self.drawing, self.is_simulated)
 
-    def svg(self) -> str:
-        """The figure as a vector image."""
+    @property
+    def caption(self) -> dict[str, Any]:
+        """The title and the note, as a saved drawing has them."""
+        return theme.caption(plain(self.title), plain(self.note))
+
+    def svg(self, *, caption: bool = True) -> str:
+        """The figure as a vector image. Leave the `caption` out where a manuscript sets its own."""
         import vl_convert
 
-        return vl_convert.vegalite_to_svg(self.spec, vl_version=VEGA_LITE_VERSION, allowed_base_urls=[])
+        spec = theme.captioned(self.spec, self.caption) if caption else self.spec
+        return vl_convert.vegalite_to_svg(spec, vl_version=VEGA_LITE_VERSION, allowed_base_urls=[])
 
 
 @dataclass(frozen=True)
@@ -131,14 +145,16 @@ class Method:
 
 @dataclass(frozen=True)
 class TextBrowser:
-    """Texts to read, behind menus.
+    """The texts of any two conditions of a prompt, side by side.
 
-    A menu has a `name`, its `levels`, their `prefix` in a heading, and the index to `start` on. A text has
-    its `text`, a `remark`, and `levels`: for each menu the index of its level, or None if it suits all.
+    A text has its `text`, a `remark`, and the indices of its `prompt` and its `condition`. A condition has a
+    `name`, and the `group` that a menu lists it under. `start` holds the two conditions that are shown first.
     """
 
-    menus: Sequence[dict[str, Any]]
+    prompts: Sequence[str | None]
+    conditions: Sequence[dict[str, str]]
     texts: Sequence[dict[str, Any]]
+    start: Sequence[int]
 
 
 Block = (

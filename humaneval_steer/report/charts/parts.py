@@ -2,6 +2,8 @@
 
 Users' names appear only as data and in axis titles. Vega-Lite pastes a field's or a tooltip's title into an
 expression, so those are fixed.
+
+Channels are objects such as `alt.X`, since Altair goes through its whole schema for each plain string.
 """
 
 from collections.abc import Iterable
@@ -14,11 +16,19 @@ import polars as pl
 import polars.selectors as cs
 
 from humaneval_steer.report import theme
+from humaneval_steer.report.theme import Drawing
 from humaneval_steer.vocabulary import QUALITY_SCALES
 
+NARROWEST_PANEL = 130  # pixels. The page stacks panels sooner than make them narrower.
 MOST_PANELS = 24
 MOST_ROWS = 2_500  # More marks than this are slow to draw and hard to read.
 LINE_LEGEND = {"title": None, "symbolType": "stroke", "symbolStrokeWidth": 3}
+LAYER_AXIS = {
+    "title": "Layer",
+    "grid": False,
+    "tickMinStep": 1,
+    "labelExpr": "datum.value % 1 ? '' : datum.value",
+}
 _MOST_TICKS = 5
 _AXIS_WIDTH = 50
 _SPACING = 22
@@ -50,9 +60,9 @@ def plotted(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(cs.float().fill_nan(None).round_sig_figs(6)).with_row_index("order")
 
 
-def in_order() -> alt.EncodingSortField:
+def in_order() -> Any:
     """Sort a channel as its rows come."""
-    return alt.EncodingSortField("order", op="min")
+    return {"field": "order", "op": "min"}
 
 
 def n_columns(n_panels: int) -> int:
@@ -65,39 +75,28 @@ def panel_width(across: int, margin: int = _AXIS_WIDTH, spacing: int = _SPACING)
     return min((theme.WIDTH - margin - spacing * (across - 1)) // across, 520)
 
 
-def layered(*layers: alt.Chart | alt.LayerChart, **properties: Any) -> alt.LayerChart:
+def layered(*layers: alt.Chart | Drawing, **properties: Any) -> Drawing:
     """The layers, one over another."""
-    return alt.LayerChart(layer=[_compact(layer) for layer in layers], **properties)
+    return {"layer": [each if isinstance(each, dict) else unit(each) for each in layers], **properties}
 
 
-def _compact(layer: alt.Chart | alt.LayerChart) -> alt.Chart | alt.LayerChart:
-    """Altair copies every unset property of a layer many times as charts nest. A dict has none."""
-    if not isinstance(layer, alt.Chart):
-        return layer
-    compact = layer.copy(deep=False)
-    compact.mark = layer.mark if isinstance(layer.mark, str) else layer.mark.to_dict(validate=False)
-    compact.encoding = alt.FacetedEncoding(**layer.encoding.to_dict(validate=False))
-    return compact
+def unit(chart: alt.Chart) -> Drawing:
+    """One mark with its encoding. Its data come from the drawing that holds it."""
+    return chart.to_dict(validate=False, context={"top_level": False, "data": None})
 
 
-def panels(
-    *layers: alt.Chart | alt.LayerChart, rows: pl.DataFrame, by: str = "group", height: int = 140
-) -> alt.FacetChart:
+def panels(*layers: alt.Chart, rows: pl.DataFrame, by: str = "group", height: int = 140) -> Drawing:
     """The layers, drawn once for each value of `by`."""
     across = n_columns(rows[by].n_unique())
-    width = panel_width(across)
-    cell = layered(*layers, width=width, height=height if across > 1 else 240)
-    return wrapped(cell, rows, by, across, width)
+    cell = layered(*layers, width=panel_width(across), height=height if across > 1 else 240)
+    return wrapped(cell, rows, by, across)
 
 
-def wrapped(
-    cell: alt.LayerChart, rows: pl.DataFrame, by: str, across: int, width: int, spacing: int = _SPACING
-) -> alt.FacetChart:
+def wrapped(cell: Drawing, rows: pl.DataFrame, by: str, across: int, spacing: int = _SPACING) -> Drawing:
     """A cell repeated for each value of `by`, in rows of `across`."""
-    facet = alt.Facet(f"{by}:N", sort=in_order(), header={"title": None, "labelLimit": width})
-    return alt.FacetChart(
-        data=plotted(rows), facet=facet, spec=cell, columns=across, spacing={"row": 14, "column": spacing}
-    )
+    facet = {"field": by, "type": "nominal", "sort": in_order(), "header": {"title": None}}
+    gaps = {"row": 14, "column": spacing}
+    return {"data": plotted(rows), "facet": facet, "spec": cell, "columns": across, "spacing": gaps}
 
 
 def dose_axis(title: str | None, rows: pl.DataFrame) -> alt.X:
@@ -111,9 +110,9 @@ def dose_axis(title: str | None, rows: pl.DataFrame) -> alt.X:
     )
 
 
-def own_doses(chart: alt.FacetChart, groups: Iterable[str]) -> alt.FacetChart:
+def own_doses(chart: Drawing, groups: Iterable[str]) -> Drawing:
     """Give each panel its own `dose_axis` where there are interventions, whose strengths differ in size."""
-    return chart.resolve_scale(x="independent") if "intervention" in groups else chart
+    return chart | {"resolve": {"scale": {"x": "independent"}}} if "intervention" in groups else chart
 
 
 def value_axis(
@@ -126,15 +125,13 @@ def value_axis(
 
 def row_axis(field: str) -> alt.Y:
     """Names, down the side."""
-    axis = {
-        "title": None,
-        "domain": False,
-        "ticks": False,
-        "grid": True,
-        "labelPadding": 8,
-        "labelLimit": 420,
-    }
+    axis = {"title": None, "domain": False, "ticks": False, "grid": True, "labelPadding": 8}
     return alt.Y(f"{field}:N", sort=in_order(), axis=axis)
+
+
+def column_angle(names: Iterable[str], step: int) -> int:
+    """Names over the columns of a matrix lie level if they fit, and otherwise stand upright."""
+    return 0 if all(theme.text_width(name, 11) < step for name in names) else -90
 
 
 def tooltips(rows: pl.DataFrame, **titles: str) -> list[alt.Tooltip]:

@@ -5,15 +5,16 @@ import polars as pl
 
 from humaneval_steer.report import theme
 from humaneval_steer.report.charts import parts as charts
+from humaneval_steer.report.theme import Drawing
 
 
-def by_layer(rows: pl.DataFrame) -> alt.HConcatChart:
+def by_layer(rows: pl.DataFrame) -> Drawing:
     """`norm` and `stability` by `layer`, a line for each `style`."""
     base = alt.Chart(width=charts.panel_width(2, margin=110), height=190).encode(
         x=alt.X(
             "layer:Q",
             scale=alt.Scale(nice=False),
-            axis={"title": "Layer", "grid": False, "tickMinStep": 1, "format": "d"},
+            axis=charts.LAYER_AXIS,
         ),
         color=alt.Color(
             "style:N",
@@ -30,10 +31,6 @@ def by_layer(rows: pl.DataFrame) -> alt.HConcatChart:
         axis={"title": "Norm (log scale)", "tickCount": 4, "grid": False},
     )
     lowest = rows.select(pl.min_horizontal(pl.col("stability").min(), 0)).item()
-    return alt.HConcatChart(
-        data=charts.plotted(rows),
-        hconcat=[
-            line.encode(y=norm),
-            line.encode(y=charts.value_axis("stability", "Split-half stability", (lowest, 1))),
-        ],
-    )
+    stability = charts.value_axis("stability", "Split-half stability", (lowest, 1))
+    cells = [charts.unit(line.encode(y=y)) for y in (norm, stability)]
+    return {"data": charts.plotted(rows), "concat": cells, "columns": 2}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from humaneval_steer.report import formats, theme
 from humaneval_steer.report.blocks import Block, Details, Figure, Finding, Method, Section, Table
 from humaneval_steer.report.bundle import vega_bundle
+from humaneval_steer.report.conditions import Conditions
 from humaneval_steer.report.data import Data, Source
 from humaneval_steer.report.page import render as page
 from humaneval_steer.report.sections import build_sections
@@ -77,6 +78,7 @@ def _marked_simulated(block: Block) -> Block:
 def _facts(data: Data) -> list[str]:
     nouns = {"n_raters": "rater", "n_prompts": "prompt", "n_conditions": "condition"}
     sizes = {noun: data.design.get(field) or 0 for field, noun in nouns.items()} | {"scale": len(data.scales)}
+    sizes["condition"] = Conditions(data).n_distinct or sizes["condition"]
     facts = [formats.count(n, noun) for noun, n in sizes.items() if n > (noun == "condition")]
     if data.has("provenance"):
         facts.append(f"last changed {max(data['provenance']['created_at']):%Y-%m-%d}")

@@ -11,6 +11,7 @@ from humaneval_steer.report import theme
 from humaneval_steer.report.charts import parts as charts
 from humaneval_steer.report.charts.parts import measure_colours
 from humaneval_steer.report.conditions import Conditions
+from humaneval_steer.report.theme import Drawing
 
 _QUALITY = "text quality"
 _TOOLTIP = {"label": "Condition", "scale": "Scale", "mean": "Mean", "sd": "SD", "n": "n"}
@@ -34,7 +35,7 @@ class Curves:
 
 def scale_colours(scales: Sequence[str], has_quality: bool) -> alt.Color:
     """One colour per scale. Where colours would repeat, they tell a panel's own scale from the others."""
-    legend = charts.LINE_LEGEND | {"labelLimit": 120}
+    legend = charts.LINE_LEGEND
     if len(set(scales)) - has_quality <= len(theme.PALETTE):
         return alt.Color("scale:N", scale=measure_colours(scales), legend=legend)
     roles = ["own scale", "other scales", *[_QUALITY] * has_quality]
@@ -42,9 +43,7 @@ def scale_colours(scales: Sequence[str], has_quality: bool) -> alt.Color:
     return alt.Color("role:N", scale=scale, legend=legend)
 
 
-def stacked_curves(
-    sources: Sequence[Curves], scales: Sequence[str], conditions: Conditions
-) -> alt.VConcatChart:
+def stacked_curves(sources: Sequence[Curves], scales: Sequence[str], conditions: Conditions) -> Drawing:
     """A panel for each group, with each further source's panel directly below the first's."""
     groups = sources[0].rows["group"].unique(maintain_order=True).to_list()
     across = charts.n_columns(len(groups))
@@ -56,17 +55,20 @@ def stacked_curves(
         _cell(source, colour, conditions.dose_title if source is sources[-1] else None, across, height)
         for source in sources
     ]
-    strips = []
-    for start in range(0, len(groups), step):
-        for source, cell in zip(sources, cells, strict=True):
-            rows = source.rows.filter(pl.col("group").is_in(groups[start : start + step]))
-            suffix = "" if len(sources) == 1 else " · raters" if source.is_human else " · model"
-            title = pl.concat_str("group", pl.lit(suffix)).str.strip_prefix(" · ")
-            if not rows.is_empty():
-                strips.append(
-                    charts.wrapped(cell, _roles(rows).with_columns(group=title), "group", across, cell.width)
-                )
-    return alt.VConcatChart(vconcat=[charts.own_doses(s, conditions.groups) for s in strips], spacing=12)
+    place = pl.col("group").replace_strict(groups, range(len(groups)), default=None)
+    drawn = []
+    for turn, source in enumerate(sources):
+        suffix = "" if len(sources) == 1 else " · raters" if source.is_human else " · model"
+        title = pl.concat_str("group", pl.lit(suffix)).str.strip_prefix(" · ")
+        # fit.js deals the panels out again by their `place` and `turn`.
+        drawn.append(_roles(source.rows).with_columns(group=title, place=place, turn=turn))
+    strips = [
+        charts.own_doses(charts.wrapped(cell, rows, "group", across), conditions.groups)
+        for start in range(0, len(groups), step)
+        for whole, cell in zip(drawn, cells, strict=True)
+        if (rows := whole.filter(pl.col("place").is_between(start, start + step - 1))).height
+    ]
+    return {"vconcat": strips, "spacing": 12}
 
 
 def _roles(rows: pl.DataFrame) -> pl.DataFrame:
@@ -84,7 +86,7 @@ def _roles(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _cell(source: Curves, colour: alt.Color, x_title: str | None, across: int, height: int) -> alt.LayerChart:
+def _cell(source: Curves, colour: alt.Color, x_title: str | None, across: int, height: int) -> Drawing:
     shared: dict[str, Any] = {
         "x": charts.dose_axis(x_title, source.rows),
         "color": colour,
@@ -111,7 +113,7 @@ def _cell(source: Curves, colour: alt.Color, x_title: str | None, across: int, h
     )
 
 
-def dots(rows: pl.DataFrame, axis_title: str, domain: tuple[float, float] | None) -> alt.TopLevelMixin:
+def dots(rows: pl.DataFrame, axis_title: str, domain: tuple[float, float] | None) -> Drawing:
     """Each condition's mean and SD, one panel per scale. With no conditions, one line per scale."""
     has_conditions = bool((rows["label"] != "").any())
     across = min(rows["scale"].n_unique(), 3) if has_conditions else 1
@@ -126,22 +128,20 @@ def dots(rows: pl.DataFrame, axis_title: str, domain: tuple[float, float] | None
         .encode(x=alt.X("low:Q"), x2=alt.X2("high:Q"), y=y),
         alt.Chart().mark_circle(size=64, opacity=1).encode(x=x, y=y, tooltip=tooltip),
         width=width,
-        height=alt.Step(21),
+        height={"step": 21},
     )
     rows = rows.select(*_TOOLTIP, "low", "high")
     if has_conditions:
-        return charts.wrapped(cell, rows, "scale", across, width)
-    return cell.properties(data=charts.plotted(rows))
+        return charts.wrapped(cell, rows, "scale", across)
+    return cell | {"data": charts.plotted(rows)}
 
 
-def heat_map(
-    rows: pl.DataFrame, conditions: Conditions, domain: tuple[float, float], start: str
-) -> alt.LayerChart:
+def heat_map(rows: pl.DataFrame, conditions: Conditions, domain: tuple[float, float], start: str) -> Drawing:
     """Groups by scales at one dose, `start`, with a menu for the others."""
-    axis = {"domain": False, "ticks": False, "labelPadding": 6, "labelLimit": 140}
+    axis = {"domain": False, "ticks": False, "labelPadding": 6}
     n_scales = rows["scale"].n_unique()
     step = max(min(560 // n_scales, 84), 36)
-    across = {"labelAngle": 0, "labelLimit": step - 4} if n_scales <= 8 else {"labelAngle": -45}
+    across = {"labelAngle": charts.column_angle(rows["scale"].unique(), step)}
     base = alt.Chart().encode(
         x=alt.X("scale:N", sort=charts.in_order(), axis={"title": "Scale", "orient": "top"} | axis | across),
         y=alt.Y("group:N", sort=charts.in_order(), axis={"title": conditions.group_title} | axis),
@@ -164,21 +164,21 @@ def heat_map(
             fontWeight=alt.ExprRef("datum.is_own ? 700 : 400"),
         ).encode(text=alt.Text("mean:Q", format=".2f")),
         data=charts.plotted(rows.select(*_TOOLTIP, "group", "level", "is_own")),
-        width=alt.Step(step),
-        height=alt.Step(34),
+        width={"step": step},
+        height={"step": 34},
     )
     if not conditions.dose:
         return chart
     levels = rows.sort("dose")["level"].unique(maintain_order=True).to_list()
-    chosen = alt.param(
-        name="chosen", value=start, bind=alt.binding_select(options=levels, name=conditions.dose_title)
-    )
-    named = alt.param(name="dose_title", value=conditions.dose_title)
-    title = alt.TitleParams(
-        alt.ExprRef("dose_title + ' = ' + chosen"),
-        orient="bottom",
-        anchor="middle",
-        frame="group",
-        fontWeight=400,
-    )
-    return chart.add_params(chosen, named).transform_filter("datum.level == chosen").properties(title=title)
+    menu = {"input": "select", "options": levels, "name": conditions.dose_title}
+    params = [
+        {"name": "chosen", "value": start, "bind": menu},
+        {"name": "dose_title", "value": conditions.dose_title},
+    ]
+    title = {"text": {"expr": "dose_title + ' = ' + chosen"}, "fontWeight": 400}
+    placed = {"orient": "bottom", "anchor": "middle", "frame": "group"}
+    return chart | {
+        "params": params,
+        "transform": [{"filter": "datum.level == chosen"}],
+        "title": title | placed,
+    }

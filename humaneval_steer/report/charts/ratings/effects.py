@@ -11,6 +11,7 @@ from humaneval_steer.report.charts import parts as charts
 from humaneval_steer.report.charts.parts import measure_colours
 from humaneval_steer.report.conditions import Conditions
 from humaneval_steer.report.text.ratings.contrasts import BASELINE, MARGINAL, PAIR, UNSTEERED
+from humaneval_steer.report.theme import Drawing
 
 _OWN = "the style's own scale"
 MOST_LINES = 45
@@ -31,7 +32,7 @@ def effects_figure(name: str, measure: str, rows: pl.DataFrame, conditions: Cond
     kind = rows["kind"][0]
     pairwise = kind in (PAIR, MARGINAL)
     title = {
-        UNSTEERED: f"Change in {measure} from unsteered text",
+        UNSTEERED: f"Change in {measure} from {conditions.reference}",
         MARGINAL: f"Differences in {measure} between marginal means",
         BASELINE: f"Differences in {measure} from “{conditions.baseline}” at equal {conditions.dose}",
         PAIR: f"Differences in {measure} between conditions",
@@ -73,7 +74,7 @@ def _points(rows: pl.DataFrame, **encoding: Any) -> list[alt.Chart]:
     ]
 
 
-def _along_dose(rows: pl.DataFrame, conditions: Conditions, kind: str) -> alt.FacetChart:
+def _along_dose(rows: pl.DataFrame, conditions: Conditions, kind: str) -> Drawing:
     names = rows.sort("is_own", descending=True, maintain_order=True)["series"].unique(maintain_order=True)
     rows = rows.select(
         "group",
@@ -105,7 +106,7 @@ def _along_dose(rows: pl.DataFrame, conditions: Conditions, kind: str) -> alt.Fa
     return charts.own_doses(chart, conditions.groups)
 
 
-def _forest(rows: pl.DataFrame) -> alt.LayerChart:
+def _forest(rows: pl.DataFrame) -> Drawing:
     y = charts.row_axis("line")
     unit = {"format": ".0%"} if rows["is_rate"].all() else {}
     x = alt.X("estimate:Q", axis={"title": "Difference", "grid": False, "tickCount": 6} | unit)
@@ -117,5 +118,5 @@ def _forest(rows: pl.DataFrame) -> alt.LayerChart:
         *_points(rows, x=x, y=y),
         data=charts.plotted(rows),
         width=440,
-        height=alt.Step(21),
+        height={"step": 21},
     )

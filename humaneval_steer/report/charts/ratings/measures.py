@@ -8,19 +8,20 @@ import polars as pl
 from humaneval_steer.report import theme
 from humaneval_steer.report.charts import parts as charts
 from humaneval_steer.report.conditions import Conditions
+from humaneval_steer.report.theme import Drawing
 from humaneval_steer.vocabulary import DAMAGE_SCALES
 
 GRID = "style vector"
 _METHODS = {GRID: theme.BLUE, "random vector": theme.GREY, "prompt": theme.VERMILION}
 
 
-def feature_curves(rows: pl.DataFrame, conditions: Conditions) -> alt.FacetChart:
+def feature_curves(rows: pl.DataFrame, conditions: Conditions) -> Drawing:
     """Each `measure`'s `share` of its maximum."""
     kinds = dict(rows.select("measure", "is_quality").unique(maintain_order=True).rows())
     judged = cycle([theme.INK, theme.VERMILION, theme.PURPLE])
     counted = cycle([theme.BLUE, theme.GREEN, theme.ORANGE])
     looks = [next(judged if is_quality else counted) for is_quality in kinds.values()]
-    legend = {"title": None, "symbolStrokeWidth": 0, "labelLimit": 200}
+    legend = {"title": None, "symbolStrokeWidth": 0}
     base = alt.Chart().encode(
         x=charts.dose_axis(conditions.dose_title, rows),
         y=charts.value_axis("share", "Share of the maximum", format=".0%"),
@@ -37,11 +38,11 @@ def feature_curves(rows: pl.DataFrame, conditions: Conditions) -> alt.FacetChart
     return charts.own_doses(chart, conditions.groups)
 
 
-def damage_curves(rows: pl.DataFrame, conditions: Conditions) -> alt.FacetChart:
+def damage_curves(rows: pl.DataFrame, conditions: Conditions) -> Drawing:
     """The `loss` on each `scale` of damage, against the `margin`."""
-    colours = alt.Scale(
-        domain=list(DAMAGE_SCALES), range=[theme.VERMILION, theme.BLUE, theme.GREEN, theme.ORANGE]
-    )
+    looks = dict(zip(DAMAGE_SCALES, [theme.VERMILION, theme.BLUE, theme.GREEN, theme.ORANGE], strict=True))
+    names = [name for name in DAMAGE_SCALES if name in rows["scale"]]
+    colours = alt.Scale(domain=names, range=[looks[name] for name in names])
     legend = {"title": None, "symbolStrokeWidth": 0}
     base = alt.Chart().encode(
         x=charts.dose_axis(conditions.dose_title, rows),
@@ -49,10 +50,10 @@ def damage_curves(rows: pl.DataFrame, conditions: Conditions) -> alt.FacetChart:
         color=alt.Color("scale:N", scale=colours, legend=legend),
     )
     chart = charts.panels(
-        alt.Chart().mark_rule(color=theme.INK, strokeDash=[4, 3]).encode(y=alt.datum(rows["margin"][0])),
+        alt.Chart().mark_rule(color=theme.INK, strokeDash=[4, 3]).encode(y=alt.YDatum(rows["margin"][0])),
         base.mark_line(),
         base.mark_point(size=30, filled=True, opacity=1).encode(
-            shape=alt.Shape("scale:N", scale=theme.shapes(DAMAGE_SCALES), legend=legend),
+            shape=alt.Shape("scale:N", scale=theme.shapes(names), legend=legend),
             tooltip=charts.tooltips(rows, label="Condition", scale="Measure", loss="Loss", margin="Margin"),
         ),
         rows=rows,
@@ -60,7 +61,7 @@ def damage_curves(rows: pl.DataFrame, conditions: Conditions) -> alt.FacetChart:
     return charts.own_doses(chart, conditions.groups)
 
 
-def control_curves(rows: pl.DataFrame, conditions: Conditions, title: str) -> alt.FacetChart:
+def control_curves(rows: pl.DataFrame, conditions: Conditions, title: str) -> Drawing:
     """Each `method`'s `mean`. A control without a dose is a level line."""
     methods = [method for method in _METHODS if method in rows["method"]]
     scale = alt.Scale(domain=methods, range=[_METHODS[method] for method in methods])
@@ -86,16 +87,14 @@ def two_axes(
     conditions: Conditions,
     ratings: tuple[float, float],
     scores: tuple[float, float] | None,
-) -> alt.FacetChart:
+) -> Drawing:
     """Mean ratings on the left axis and mean scores on the right, for each `panel`."""
     scores = scores or rows.select(pl.col("low_score").min(), pl.col("high_score").max()).row(0)
     fields = {"label": "Condition", "mean": "Mean rating", "sd": "SD of ratings"}
     fields |= {"mean_score": "Mean score", "sd_score": "SD of scores"}
     base = alt.Chart().encode(x=charts.dose_axis(conditions.dose_title, rows))
 
-    def curve(
-        suffix: str, title: str, domain: tuple[float, float], colour: str, **axis: object
-    ) -> alt.LayerChart:
+    def curve(suffix: str, title: str, domain: tuple[float, float], colour: str, **axis: object) -> Drawing:
         y = charts.value_axis(f"mean{suffix}", title, domain, titleColor=colour, labelColor=colour, **axis)
         line = base.encode(y=y, color=alt.ColorValue(colour))
         return charts.layered(
@@ -110,6 +109,7 @@ def two_axes(
 
     across = min(rows["panel"].n_unique(), 3)
     width = charts.panel_width(across, margin=72 * across, spacing=26)
+    apart = {"scale": {"y": "independent"}}
     cell = charts.layered(
         curve("", "Raters (solid)", ratings, theme.BLUE, titlePadding=4),
         curve(
@@ -117,6 +117,7 @@ def two_axes(
         ),
         width=width,
         height=140 if across > 1 else 240,
-    ).resolve_scale(y="independent")
+        resolve=apart,
+    )
     plotted = rows.select("panel", "dose", *fields, "low", "high", "low_score", "high_score")
-    return charts.wrapped(cell, plotted, "panel", across, width, spacing=26).resolve_scale(y="independent")
+    return charts.wrapped(cell, plotted, "panel", across, spacing=26) | {"resolve": apart}

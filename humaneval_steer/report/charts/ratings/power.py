@@ -4,11 +4,13 @@ import altair as alt
 import polars as pl
 
 from humaneval_steer.report import theme
+from humaneval_steer.report.charts import parts as charts
+from humaneval_steer.report.theme import Drawing
 
 
-def power_grid(points: pl.DataFrame) -> alt.LayerChart:
+def power_grid(points: pl.DataFrame) -> Drawing:
     """`power` by `n_prompts` and `raters_per_prompt`, with a frame on the cheapest design."""
-    base = alt.Chart(points).encode(
+    base = alt.Chart().encode(
         x=alt.X("n_prompts:O", title="Prompts", axis=alt.Axis(labelAngle=0)),
         y=alt.Y("raters_per_prompt:O", title="Raters per prompt", sort="descending"),
         tooltip=[
@@ -27,4 +29,5 @@ def power_grid(points: pl.DataFrame) -> alt.LayerChart:
     for test, weight in (("datum.is_enough", "bold"), ("!datum.is_enough", "normal")):
         words = base.transform_filter(test).mark_text(fontWeight=weight, color=theme.INK)  # type: ignore[arg-type]
         layers.append(words.encode(text=alt.Text("power:Q", format=".0%")))
-    return alt.layer(*layers).properties(width=theme.WIDTH - 80, height=alt.Step(26))
+    step = min((theme.WIDTH - 80) // points["n_prompts"].n_unique(), 90)
+    return charts.layered(*layers, data=points, width={"step": step}, height={"step": 26})
