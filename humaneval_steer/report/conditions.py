@@ -5,7 +5,7 @@ import polars.selectors as cs
 
 from humaneval_steer.report import columns, formats
 from humaneval_steer.report.data import Data
-from humaneval_steer.vocabulary import COEFFICIENTS, NO_STEERING, is_steering
+from humaneval_steer.vocabulary import COEFFICIENTS, NO_STEERING
 
 
 def level_labels(levels: pl.Series) -> pl.Series:
@@ -29,7 +29,7 @@ class Conditions:
         self.groups = [factor.name for factor in data.factors if factor.name != self.dose]
         self.names = [*self.groups, *filter(None, [self.dose])]
         self.has_strengths = self.dose in ("strength", *COEFFICIENTS)
-        self.is_steering = is_steering({factor.name: factor.baseline for factor in data.factors})
+        self.is_steering = data.is_steering
         # Each factor's named baseline, such as a method to beat, which is not unsteered text.
         self.baselines = {
             f.name: f.baseline
@@ -83,10 +83,30 @@ class Conditions:
             levels = levels.with_columns(style=pl.when(is_steered).then("style"))
         return levels.n_unique()
 
+    def context(self, levels: columns.Row) -> str:
+        """A row's levels besides style and dose, such as `the intervention “probe” and layer 12`."""
+        numeric = [factor.name for factor in self.data.factors if factor.is_numeric]
+        return formats.listing(
+            f"{name} {formats.label(level)}" if name in numeric else f"the {name} “{level}”"
+            for name in self.groups
+            if name != "style" and (level := levels.get(name)) not in (None, formats.NO_VALUE)
+        )
+
+    def subject(self, levels: columns.Row) -> str:
+        """A row's levels besides the dose, such as `joy` or `joy with the intervention “probe”`."""
+        style = formats.label(levels.get("style") if "style" in self.groups else None)
+        return " with ".join(filter(None, [style * (style != formats.NO_VALUE), self.context(levels)]))
+
+    def subjects(self, frame: pl.DataFrame) -> dict[str, str]:
+        """The `subject` of each `group` that `tidy` makes of this frame."""
+        groups = zip(self.tidy(frame, "scale")["group"], self.sort(frame).to_dicts(), strict=True)
+        return {group: self.subject(row) for group, row in dict(groups).items()}
+
     def name(self, row: columns.Row) -> str:
-        """A tidy row's condition in a sentence, such as `joy at strength 0.20`."""
-        dose = f"{self.dose} {row['level']}" if self.dose else ""
-        return " at ".join(filter(None, [row["group"], dose]))
+        """The condition of a tidy contrast in a sentence, such as `joy at strength 0.20`."""
+        dose = "" if row["dose"] is None else f"{self.dose} {row['level']}"
+        levels = dict(zip(self.groups, row["parts"], strict=False))
+        return " at ".join(filter(None, [self.subject(levels), dose]))
 
     def after(self, original: str) -> str:
         """The credit for a figure or table of the emotion paper, in a study of that paper's shape."""

@@ -7,9 +7,19 @@ from typing import Any, Protocol
 
 import polars as pl
 
-from humaneval_steer.report.formats import listing
-from humaneval_steer.vocabulary import QUALITY_SCALES
+from humaneval_steer.report.formats import heading, listing
+from humaneval_steer.vocabulary import QUALITY_SCALES, is_steering
 
+# A study of systems never asked for these, so it is not told why they are missing.
+_OF_STEERING = ("recommendations", "trends", "spillover", "control_comparisons")
+_TOPICS = {
+    "anova": "Analysis of variance",
+    "icc": "Block ICCs",
+    "score_effects": "Effects on automatic scores",
+    "stand_in": "Noise ceiling",
+    "powered_effects": "Prediction-powered inference",
+    "alignment_yardsticks": "Reference values for r²",
+}
 _FILLED_BY_VOTES = ("effects", "leaderboard", "recommendations", "tradeoffs")
 
 
@@ -116,6 +126,16 @@ class Data:
         """Whether any of the data were simulated."""
         return bool(self.design.get("is_simulated"))
 
+    @property
+    def is_unrated(self) -> bool:
+        """Whether the responses are all simulated, so that no person saw the texts."""
+        return self.is_simulated and not any(row["origin"] == "real" for row in self.rows("provenance"))
+
+    @cached_property
+    def is_steering(self) -> bool:
+        """Whether this is a study of steering, and so may be told in its words."""
+        return is_steering({factor.name: factor.baseline for factor in self.factors})
+
     def setting(self, key: str) -> Any:
         """A stored setting, by `section.name`, or None."""
         return next((json.loads(row["value"]) for row in self.rows("settings") if row["key"] == key), None)
@@ -126,12 +146,21 @@ class Data:
         return json.loads(max(steps, key=lambda row: row["step"])["details"]) if steps else {}
 
     def notes(self, *analyses: str) -> list[str]:
-        """What did not apply in these analyses, or in any. A note on several scales is given once."""
+        """What did not apply in these analyses. A note on several scales is given once."""
         scales: dict[str, list[str]] = {}
         for row in self.rows("analysis_notes"):
-            if not analyses or row["analysis"] in analyses:
+            if row["analysis"] in analyses:
                 scales.setdefault(row["note"], []).extend(filter(None, [row["scale"]]))
         return [
             f"For {listing(sorted(set(names)))}: {note}" if names else note
             for note, names in sorted(scales.items())
         ]
+
+    def all_notes(self) -> list[str]:
+        """The notes of every analysis, each after the analysis's name."""
+        analyses = {row["analysis"] for row in self.rows("analysis_notes")}
+        return sorted(
+            f"{_TOPICS.get(name, heading(name.replace('_', ' ')))}. {note}"
+            for name in analyses - set(() if self.is_steering else _OF_STEERING)
+            for note in self.notes(name)
+        )

@@ -80,8 +80,9 @@ def test_the_functions_named_for_the_papers_exist():
 
 def test_every_work_in_the_bibliography_is_cited():
     listed = re.findall(r"^- (\w+),.*?\((\d{4})\)", read("reference/bibliography.md"), re.MULTILINE)
+    pages = [*PAGES, *(ROOT / "humaneval_steer/report").rglob("*.py")]
     manual = " ".join(
-        " ".join(page.read_text(encoding="utf-8").split()) for page in PAGES if page.stem != "bibliography"
+        " ".join(page.read_text(encoding="utf-8").split()) for page in pages if page.stem != "bibliography"
     )
     assert listed
     assert [work for work in listed if not re.search(r"{}\b.{{0,40}}{}".format(*work), manual)] == []

@@ -70,7 +70,7 @@ def test_where_lower_is_better_the_lowest_leads(study):
     report = study.build_report()
     assert claims(report)[:2] == ["“best” led on rank.", "“best” was rated better than “worst” and “middle”."]
     gap = study.effects()["estimate"].abs().max()
-    assert report.findings[1].evidence.startswith(f"It led by {gap:.2f}, 95% CI [3.")
+    assert report.findings[1].evidence.startswith(f"It led “worst” by {gap:.2f}, 95% CI [3.")
     assert "“worst” against “best”, ratings of rank were higher (that is, worse)" in report.html()
 
 
@@ -108,7 +108,8 @@ def test_a_named_baseline_is_compared_at_equal_strength(study):
 def test_a_named_baseline_without_strengths_is_not_called_unsteered(study):
     report = systems(study, {"gpt": 3, "tuned": 5}, baseline={"system": "gpt"}).build_report()
     assert "“tuned” was rated higher than “gpt”." in claims(report)
-    assert "steer" not in repr(report).lower().replace("humaneval-steer", "")
+    assert "where “gpt” had a mean of 2.96 on a scale from 1 to 6 (inferred)." in report.findings[1].evidence
+    assert study.effects()["reference"].to_list() == ["gpt"]
 
 
 @pytest.mark.parametrize("quality", ["fluency", "coherence"])
@@ -119,7 +120,10 @@ def test_a_collapse_of_quality_is_a_finding(study, quality):
     report = ingest(study, ratings, range=(0, 7)).build_report()
     collapse, choice = report.sections["decisions"].findings
     assert collapse.claim == f"{quality.title()} collapsed at strength 0.3 for joy."
-    assert f"by {-study.table('tradeoffs')['quality_change'].min():.2f}." in collapse.evidence
+    assert (
+        f"by {-study.table('tradeoffs')['quality_change'].min():.2f} on a scale from 0 to 7."
+        in collapse.evidence
+    )
     assert choice.claim == "Use strength 0.2 for joy and −0.2 for lowering joy."
 
 

@@ -117,8 +117,15 @@ def test_the_summary_says_what_a_variant_changes_or_that_none_was_tried():
         main=pl.lit("0.2"),
         changed_to=pl.Series(["0.1", "none"]),
     )
-    (finding,) = robustness.build(data_of(row, robustness=variants, robustness_changes=changes)).findings
-    assert "3 variants. Recommendations that change: joy (0.2 becomes 0.1 or none, in 2)." in finding.evidence
+    lost = {"finding": "effect", "subject": "joy, 0.2", "main": "higher", "changed_to": "not supported"}
+    changes = changes.vstack(changes.head(1).with_columns(**{k: pl.lit(v) for k, v in lost.items()}))
+    chosen = pl.DataFrame({"style": ["joy"], "is_negative": False})
+    data = data_of(row, robustness=variants, robustness_changes=changes, recommendations=chosen)
+    (finding,) = robustness.build(data).findings
+    assert finding.evidence == (
+        "A sensitivity analysis had 3 variants. The recommended strength for joy changes from 0.2 to 0.1 "
+        "or none in 2 variants. The effect of joy at strength 0.2 is no longer significant in 1 variant."
+    )
 
 
 def test_a_family_that_did_not_pass_the_shared_gate_makes_no_claim():

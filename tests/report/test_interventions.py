@@ -24,9 +24,13 @@ def test_the_better_intervention_is_named_and_the_frontier_is_drawn(tmp_path):
     (row,) = study.intervention_comparisons().to_dicts()
     assert (row["basis"], row["strength"], row["opponent_strength"]) == ("human", 1, 2)
 
-    names = ("factors", "tradeoffs", "intervention_comparisons")
+    names = ("factors", "scales", "tradeoffs", "intervention_comparisons")
     section = interventions.build(Data({name: study.table(name) for name in names}))
-    assert section.findings[0].claim == "Among the interventions, strong did better than mild for joy."
+    assert section.findings[0].claim == "Among the interventions, “strong” did better than “mild” for joy."
+    assert (
+        f"for joy: {abs(row['estimate']):.2f} on a scale from −20 to 20, 95% CI ["
+        in section.findings[0].evidence
+    )
     (figure,) = (block for block in section.blocks if isinstance(block, Figure))
     drawn = figure.chart.data.filter(intervention="mild")
     assert drawn["damage"].to_list() == pytest.approx([0, 0, 2], abs=0.05)

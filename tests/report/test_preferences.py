@@ -7,7 +7,12 @@ import polars as pl
 import pytest
 
 from humaneval_steer import Study
+from humaneval_steer.report.data import Data
+from humaneval_steer.report.sections.preferences import preferences
+from humaneval_steer.report.text.preferences import summary
 from humaneval_steer.stats.preferences.synthetic import simulate_votes
+from tests.report.studies import relations
+from tests.report.test_words import STEERING, words_of
 
 
 def ingested(folder, votes):
@@ -38,7 +43,26 @@ def test_the_report_leads_with_the_winner_and_tells_a_bias(ranked):
     assert list(report.figures) == ["leaderboard", "outcomes", "head_to_head"]
     assert all("&lt;b&gt;best" in figure.svg() for figure in report.figures.values())
     assert "<b>best" not in report.html()
-    assert "steer" not in " ".join(method.text for method in report.methods)
+    words = words_of(report)
+    assert STEERING.findall(words) == []
+    assert "Length bias was not tested." in words and "lengths." not in words
+
+
+def test_findings_that_stop_short_say_so(ranked):
+    source = relations(ranked)
+    for name in ("leaderboard", "effects", "win_rates"):
+        source[name] = pl.concat(source[name].with_columns(scale=pl.lit(f"scale {n}")) for n in range(7))
+    assert summary.findings(Data(source))[5].claim == "The findings above cover 5 of 7 scales."
+
+
+def test_a_judges_votes_beside_scores_have_a_finding(ranked):
+    source = relations(ranked)
+    for name in ("leaderboard", "win_rates"):
+        source[f"judge_{name}"] = source[name].with_columns(source=pl.lit("big"))
+        source[name] = source[name].clear()
+    finding = preferences.build(Data(source)).findings[0]
+    assert finding.claim == "In the votes of the judge “big”, “<b>best” led."
+    assert "the other findings do not rest on them" in finding.evidence
 
 
 def test_a_system_that_never_loses_is_explained(tmp_path):
@@ -46,7 +70,7 @@ def test_a_system_that_never_loses_is_explained(tmp_path):
     unranked, rest = ingested(tmp_path, votes).build_report().findings[:2]
     assert "s2 never lost" in unranked.evidence
     assert "a win rate of 100%" in unranked.evidence
-    assert rest.claim == "No preference was established among the conditions that have a strength."
+    assert rest.claim == "No preference was established among the conditions that can be ranked."
 
 
 def test_the_manuscript_and_the_r_script_give_the_results(ranked, unavailable):
@@ -82,7 +106,10 @@ def test_a_steering_study_is_reported_in_the_direction_of_its_scales(tmp_path):
     assert [finding.claim for finding in report.findings] == [
         "Steered text lost against unsteered text on fluency in 1 of 2 conditions.",
         "Steered text was judged lower than unsteered text on toxicity in 2 of 2 conditions.",
-        "Use strength 1 for steering.",
+        "Use strength 1 for lowering toxicity.",
     ]
+    evidence = report.findings[-1].evidence
+    assert evidence.startswith("Its win rate against unsteered text on toxicity was 25%, 95% CI [")
+    assert evidence.endswith("The non-inferiority margin is 10 percentage points of win rate.")
     assert "On toxicity, lower is better." in report.html()
     assert "less than 0.10 worse than one half" in " ".join(method.text for method in report.methods)

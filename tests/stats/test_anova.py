@@ -84,7 +84,7 @@ def test_unsteered_text_with_a_style_of_its_own_is_left_out(draw, notes):
     ratings = draw().with_columns(style=pl.when(strength=0).then(pl.lit("none")).otherwise("style"))
     steered = by_rater(ratings.filter(pl.col("strength") > 0))
     assert by_rater(ratings)["style:strength"]["f"] == pytest.approx(steered["style:strength"]["f"])
-    assert "Unsteered texts are left out" in notes()
+    assert "The baseline is left out" in notes()
 
 
 def test_a_grid_with_a_hole_is_one_factor(draw):

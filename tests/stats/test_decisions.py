@@ -45,7 +45,7 @@ def choice(ratings):
 def test_the_planted_strength_is_recommended(planted, gains, losses, best):
     anger, joy = choice(planted(gains, losses))
     assert anger[:2] == (best, [])
-    assert joy == (None, [], "No strength gives a supported gain in joy.")
+    assert joy == (None, [], "No gain in joy was established at any strength.")
 
 
 def test_a_plateau_is_a_tie(planted):

@@ -256,7 +256,7 @@ def test_another_models_unsteered_text_is_no_baseline(draw, notes):
     conditions = {("small", 0.0): 3, ("small", 1.0): 3, ("large", 1.0): 5}
     found = stats.effects(methods(draw, conditions, ["model", "strength"]), ["model", "strength"])
     assert differences(found) == {("small, 1", "unsteered"): 0}
-    assert "No unsteered text matches large, 1" in notes()
+    assert "No condition at the baseline matches large, 1" in notes()
     found = stats.effects(methods(draw, conditions, ["layer", "strength"]), ["layer", "strength"])
     assert differences(found)["large, 1", "unsteered"] == 2
 

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from humaneval_steer.report import formats
-from humaneval_steer.report.blocks import Method, Section
+from humaneval_steer.report.blocks import Finding, Method, Section
 from humaneval_steer.report.conditions import grid, level_labels
 from humaneval_steer.report.data import Data
 
@@ -16,7 +16,14 @@ def build(data: Data) -> Section:
     sentences = [_factors(data), _assignment(data), *_scales(data)]
     text = " ".join(filter(None, sentences))
     methods = [Method("Design", text), Method("Generation", _generation(data))]
-    return Section("Design", [], methods=[method for method in methods if method.text])
+    return Section("Design", [], _unrated(data), [method for method in methods if method.text])
+
+
+def _unrated(data: Data) -> list[Finding]:
+    if not (data.is_unrated and data.design.get("n_raters") and data.has("generations")):
+        return []
+    evidence = "The findings below describe the simulation, and say nothing about the texts on this page."
+    return [Finding("The responses are simulated, and no person rated these texts.", evidence, "caution")]
 
 
 def _generation(data: Data) -> str:
@@ -97,7 +104,10 @@ def _assignment(data: Data) -> str:
         return ""
     if data.design["is_complete"]:
         return "The design was within-subjects: every rater was meant to see every condition."
-    return "The design was not treated as complete, so nothing was imputed and nobody was excluded for gaps."
+    return (
+        "The analysis does not need every rater to have seen every condition, so no rating was imputed and "
+        "nobody was excluded for missing ratings."
+    )
 
 
 def _scales(data: Data) -> list[str]:

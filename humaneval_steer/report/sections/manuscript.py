@@ -19,4 +19,4 @@ def build(data: Data) -> Section | None:
         Paragraph("This command writes the methods, these results and every table, in Markdown and LaTeX:"),
         Verbatim("humaneval-steer export manuscript"),
     ]
-    return Section("For a manuscript", [Details("Results in APA style", texts, is_printed=False), *whole])
+    return Section("For a manuscript", [Details("Results in APA format", texts, is_printed=False), *whole])

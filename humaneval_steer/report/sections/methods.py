@@ -19,14 +19,16 @@ _HASH_DIGITS = 16
 
 def build(data: Data) -> Section:
     blocks: list[Block] = []
-    if notes := data.notes():
-        blocks.append(Details("All notes on analyses that did not apply", [Bullets(notes)]))
+    if notes := data.all_notes():
+        blocks.append(Details("Notes on what the analyses left out or could not do", [Bullets(notes)]))
     if data.has("provenance"):
         steps = data["provenance"].drop("settings").sort("step")
         blocks += [Heading("Provenance"), Paragraph(_software(steps)), _steps(steps)]
         blocks.append(Details("How each step was done", [_details(steps)], is_printed=False))
     if data.has("settings"):
         settings = data["settings"].filter(~pl.col("key").str.contains(PRIVATE_SETTINGS)).sort("key")
+        if not data.has("triplet_exclusions") and not data.has("embeddings"):
+            settings = settings.remove(pl.col("key").str.starts_with("triplets."))
         blocks.append(Details("Settings", [_settings(settings)], is_printed=False))
     return Section("Methods", blocks)
 
@@ -34,9 +36,7 @@ def build(data: Data) -> Section:
 def _software(steps: pl.DataFrame) -> str:
     versions = {name: version for step in steps["versions"] for name, version in json.loads(step).items()}
     packages = formats.listing((f"{name} {version}" for name, version in versions.items()), most=40)
-    return (
-        f"These software versions were last used: {packages}. The saved table has the versions of each step."
-    )
+    return f"These software versions were last used: {packages}. The relation provenance has each step's."
 
 
 def _steps(steps: pl.DataFrame) -> Table:
@@ -53,13 +53,14 @@ def _steps(steps: pl.DataFrame) -> Table:
         columns.text("File", "file"),
         Column("SHA-256", _hashes, is_numeric=False),
     ]
-    note = "The names of participants' own files are not kept."
+    is_nameless = steps["file"].is_null() & steps["sha256"].is_not_null()
+    note = "The names of participants' own files are not kept." * is_nameless.any()
     return Table("provenance", "The steps that made this study", steps, printed, printed=runs, note=note)
 
 
 def _hashes(run: Row) -> str:
     if len(run["hashes"]) > 1:
-        return f"{len(run['hashes']):,} files, in the saved table"
+        return f"{len(run['hashes']):,} files, listed in the relation provenance"
     return _code("".join(run["hashes"]), _HASH_DIGITS)
 
 

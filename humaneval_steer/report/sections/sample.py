@@ -15,6 +15,30 @@ _UNRATED = Missing(
     "reliability, and the raters' agreement with automatic scores.",
     "humaneval-steer survey, then humaneval-steer ingest RATINGS",
 )
+_RULES = {
+    "withdrawn": "withdrawals",
+    "rejected": "rejected submissions",
+    "preview": "previews",
+    "declined_consent": "consent",
+    "timed_out": "time-outs",
+    "failed_screening": "screening passages",
+    "failed_catch": "catch trials",
+    "too_fast": "speed",
+    "incomplete": "missing ratings",
+    "failed_attention": "attention checks",
+    "straight_lining": "straight-lining",
+    "inconsistent": "consistency on identical texts",
+    "manual": "the researcher's own decisions",
+}
+# The rules that check how well a person worked, each with what it needs in `raters`.
+_CHECKS = {
+    "failed_screening": "n_passages",
+    "failed_attention": "n_failed_checks",
+    "failed_catch": "catch_share",
+    "too_fast": "duration",
+    "straight_lining": "straight_share",
+    "inconsistent": "self_disagreement",
+}
 _IMPUTATIONS = {
     "text_mean": "the other included raters' mean for the same text and scale",
     "condition_mean": "the included raters' mean for its condition and scale",
@@ -32,7 +56,8 @@ def build(data: Data) -> Section | None:
         return Section("Sample", [Missing(text, "humaneval-steer ingest RATINGS")])
     if n_kept and data.design.get("has_rater_ids") is False:
         return _without_ids(data, n_people, n_kept)
-    summary = " ".join(filter(None, [_flow_sentence(n_people, n_kept), _people(data), _imputed(data)]))
+    sentences = [_flow_sentence(n_people, n_kept), *_unchecked(data), _people(data), _imputed(data)]
+    summary = " ".join(filter(None, sentences))
     blocks: list[Block] = [Paragraph(summary), _flow_table(data, n_people), *_demographics(data)]
     findings = _untouched(data)
     if not n_kept:
@@ -42,10 +67,10 @@ def build(data: Data) -> Section | None:
 
 def _without_ids(data: Data, n_rows: int, n_kept: int) -> Section:
     limits = (
-        "The number of raters is not known, and their speed, leniency and tastes can't be tested. There is "
-        "no analysis of variance by rater, and agreement is one-way: it counts differences between raters as "
-        "error. The tests treat a text's ratings as independent, so the intervals may be too narrow if the "
-        "same people gave many of them."
+        "The number of raters is not known, and their attention, speed and leniency can't be checked. "
+        "There is no analysis of variance by rater, and agreement is one-way: it counts differences "
+        "between raters as error. The tests treat a text's ratings as independent, so the intervals may be "
+        "too narrow if the same people gave many of them."
     )
     title = "The ratings came without rater ids."
     left_out = f"Of {n_rows:,} rows of ratings, {n_rows - n_kept:,} were excluded." * (n_kept < n_rows)
@@ -58,12 +83,28 @@ def _without_ids(data: Data, n_rows: int, n_kept: int) -> Section:
 def _flow_sentence(n_people: int, n_kept: int) -> str:
     people = formats.count(n_people, "person", "people")
     if n_kept == n_people:
-        return f"The sample is {people}; nobody was excluded."
+        return f"The sample is {people}, and nobody was excluded."
     n_excluded = n_people - n_kept
     return (
         f"Of {people}, {n_excluded:,} ({formats.percent(n_excluded / n_people)}) "
         f"{'was' if n_excluded == 1 else 'were'} excluded, which leaves {formats.count(n_kept, 'rater')}."
     )
+
+
+def _unchecked(data: Data) -> list[str]:
+    """Few exclusions say nothing of the raters where the checks did not run, or did not reach them."""
+    applied = [row["reason"] for row in data.rows("exclusion_flow") if row["is_applied"]]
+    checks = [reason for reason in applied if reason in _CHECKS]
+    if not checks:
+        return ["The analysis ran no check of the raters' attention or speed."]
+    if data.has("triplet_exclusions") or not data.has("raters"):
+        return []  # The triplet section tells this for each source.
+    included = data["raters"].filter("is_included")
+    return [
+        f"The rule on {_RULES[reason]} could not be applied to {n:,} of those included, for lack of data."
+        for reason in checks
+        if (n := included[_CHECKS[reason]].null_count())
+    ]
 
 
 def _untouched(data: Data) -> list[Finding]:
@@ -74,7 +115,7 @@ def _untouched(data: Data) -> list[Finding]:
         Finding(
             f"{formats.count(len(raters), 'included rater')} never moved a slider.",
             f"All the ratings of {formats.listing(raters, most=20)} are at the slider's starting value, "
-            "which shrinks any effect. To leave them out, use `humaneval-steer decide exclude`.",
+            "which shrinks any effect. The command humaneval-steer decide exclude leaves them out.",
             "caution",
         )
     ]
@@ -121,10 +162,13 @@ def _flow_table(data: Data, n_people: int) -> Table:
     flow = data["exclusion_flow"].sort("position")
     is_listed = pl.col("is_applied") | (pl.col("n_excluded") > 0)
     start = pl.DataFrame({"description": ["Took part"], "n_remaining": [n_people]})
-    skipped = [reason.replace("_", " ") for reason in flow.filter(~is_listed)["reason"]]
+    skipped = [_RULES[reason] for reason in flow.filter(~is_listed)["reason"] if reason in _RULES]
     note = "A person counts under the first rule that excludes them."
     if skipped:
-        note += f" These rules were switched off or had no data: {formats.listing(skipped, most=20)}."
+        note += (
+            f" The rules on {formats.listing(skipped, most=20)} did not run, because they are off or had no "
+            "data."
+        )
     return Table(
         "exclusion_flow",
         "Exclusions, in the order in which the rules apply",
@@ -157,22 +201,21 @@ def _demographics(data: Data) -> list[Block]:
 def _rules(data: Data) -> str:
     rules = [row for row in data.rows("exclusion_flow") if row["is_applied"]]
     described = "; ".join(row["description"][0].lower() + row["description"][1:] for row in rules)
-    sentences = [f"The exclusion rules were, in order: {described}."]
+    sentences = [f"A person was excluded under the first of these rules that applied: {described}."]
+    if [row["reason"] for row in rules] == ["no_data"]:
+        sentences = ["The only ground for exclusion was to have given no answers."]
+    sentences += _unchecked(data)
     tolerance = data.setting("exclusions.screening_tolerance")
     if tolerance is not None and any(row["reason"] == "failed_screening" for row in rules):
-        flat = (
-            ""
-            if data.setting("exclusions.screening_literal")
-            else ", unless every style scale was that close"
-        )
+        flat = "" if data.setting("exclusions.screening_literal") else ", unless all were that close"
         sentences.append(
             f"A screening passage counted as correct if its expected scale was within {tolerance:g} of the "
-            f"rater's highest style scale{flat}."
+            f"highest of the rater's ratings of it{flat}. Scales of quality did not count."
         )
     if data.has("imputations") and data["imputations"]["n_imputed"].sum():
         source = _IMPUTATIONS[data.setting("design.imputation") or "condition_mean"]
         sentences.append(
-            f"Mean imputation (Little and Rubin, 2002) replaced a missing rating with {source}. No "
+            f"Mean imputation replaced a missing rating with {source}. No "
             "conclusion uses the imputed ratings."
         )
     return " ".join(sentences)

@@ -5,7 +5,7 @@ import polars as pl
 from humaneval_steer.report import columns, formats
 from humaneval_steer.report.blocks import Block, Finding, Method, Paragraph, Section, Table
 from humaneval_steer.report.data import Data
-from humaneval_steer.report.text.measures import failed_scorers
+from humaneval_steer.report.text.measures import TEXT_FEATURES, failed_scorers
 
 POSITION = 76
 
@@ -39,11 +39,14 @@ def build(data: Data) -> Section | None:
     checks = data["scorer_checks"].sort("scorer", "test")
     worded = checks.with_columns(pl.col("test").str.replace_many(_TESTS))
     failed = formats.listing(failed_scorers(data))
-    verdict = f"These scorers did not pass: {failed}." if failed else "No scorer failed."
+    verdict = f"Of those, {failed} did not pass." if failed else "None of those failed."
+    used = {row["scorer"] for name in ("scorers", "score_descriptives") for row in data.rows(name)}
+    if unchecked := sorted(used - set(checks["scorer"]) - {TEXT_FEATURES}):
+        verdict += f" No such check was run on {formats.listing(unchecked)}."
     blocks: list[Block] = [
         Paragraph(
-            f"Each scorer is validated on cases whose answer is known. {verdict} Passing does not show that "
-            "a scorer agrees with readers."
+            f"The scorers in the table were checked on cases whose answer is known. {verdict} Passing does "
+            "not show that a scorer agrees with readers."
         ),
         Table(
             "scorer_checks",

@@ -1,14 +1,23 @@
 """The printed columns of a tested contrast, and its rows with their conditions named."""
 
+from collections.abc import Iterable
+
 import polars as pl
 from markupsafe import Markup
 
 from humaneval_steer.report import columns, formats
+from humaneval_steer.report.blocks import Finding
 from humaneval_steer.report.columns import Column, Row
 from humaneval_steer.report.conditions import Conditions
 
 BOLD = "Bold estimates are significant after Holm's adjustment."
 FIELDS = ("scale", "estimate", "conf_low", "conf_high", "df", "p_adjusted", "is_significant")
+
+
+def left_out(n_told: int, n_all: int, noun: str, plural: str | None = None) -> list[Finding]:
+    """Says that the findings stop short, where they do."""
+    claim = f"The findings above cover {n_told:,} of {formats.count(n_all, noun, plural)}."
+    return [Finding(claim, "The tables have the rest.", "inconclusive")] * (n_told < n_all)
 
 
 def estimate(header: str) -> Column:
@@ -49,19 +58,45 @@ def aims(frame: pl.DataFrame, conditions: Conditions) -> pl.Series:
     return pl.Series("series", names, pl.String)
 
 
+def together(subjects: Iterable[str], last: str = "and") -> str:
+    """A list of subjects that names each context once: `fear and joy with the intervention “probe”`."""
+    styles: dict[str, list[str]] = {}
+    for subject in subjects:
+        style, _, context = subject.partition(" with ")
+        styles.setdefault(context, []).append(style)
+    parts = [
+        " with ".join(filter(None, [formats.listing(own, last=last), key])) for key, own in styles.items()
+    ]
+    return f", {last} ".join(parts)
+
+
+def aim(row: Row, conditions: Conditions) -> str:
+    """What a recommendation or trade-off is for, in a sentence. Empty where there is just the one."""
+    subject = conditions.subject(row)
+    if row["goal"] == "lower" and row["style"] is None:
+        subject = " with ".join(filter(None, [row["scale"], subject]))
+    return f"lowering {subject or 'the scale'}" if row["goal"] == "lower" else subject
+
+
 def reasons(recommendations: pl.DataFrame, conditions: Conditions) -> list[str]:
     """Each distinct reason for a recommendation, after the styles that it holds for."""
     frame = conditions.sort(recommendations).sort("is_negative", maintain_order=True)
-    named = frame.select("reason").with_columns(aims(frame, conditions))
-    alike = named.group_by("reason", maintain_order=True).agg("series").rows()
-    return [f"{formats.heading(formats.listing(names))}: {reason}" for reason, names in alike]
+    alike: dict[str, list[str]] = {}
+    for row in frame.to_dicts():
+        away = " at negative strengths" * (row["is_negative"] and row["style"] is None)
+        alike.setdefault(row["reason"], []).extend(filter(None, [(aim(row, conditions) + away).strip()]))
+    return [
+        f"{formats.heading(together(names))}: {reason}" if names else reason
+        for reason, names in alike.items()
+    ]
 
 
 def by_series(frame: pl.DataFrame, conditions: Conditions, *fields: str) -> pl.DataFrame:
-    """Sorted rows for `tested`, under fixed names, with `series`."""
+    """Sorted rows for `tested`, under fixed names, with `series` for tables and `subject` for prose."""
     frame = conditions.sort(frame)
     return frame.select(*FIELDS, *fields, is_rate=conditions.traits(frame)["is_rate"]).with_columns(
-        series_names(frame, conditions)
+        series_names(frame, conditions),
+        pl.Series("subject", map(conditions.subject, frame.to_dicts()), pl.String),
     )
 
 

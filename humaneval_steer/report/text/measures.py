@@ -4,19 +4,34 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from humaneval_steer.report import formats
 from humaneval_steer.report.blocks import Note
 from humaneval_steer.report.conditions import Conditions, grid
 from humaneval_steer.report.data import Data
 
 TEXT_FEATURES = "text_features"  # The scorer that counts and does not judge.
 RATERS = "raters"
+OWN_TEXTS = " A scale that is named after a style uses only that style's texts."
 
+_FROM_0_TO_1 = ("classifier", "zero_shot", "probe", "judge")
 _FIELDS = ("scale", "n", "mean", "sd")
 
 
 def rating_range(data: Data) -> tuple[float, float]:
     """The range that holds every scale."""
     return min(scale.minimum for scale in data.scales), max(scale.maximum for scale in data.scales)
+
+
+def on_scale(data: Data, scales: Iterable[str], scorer: str | None = None) -> str:
+    """` on a scale from 0 to 7`. Empty for rates, and where these scales have no one known range."""
+    if scorer:
+        kinds = [row["kind"] for row in data.rows("scorers") if row["scorer"] == scorer]
+        return " on a scale from 0 to 1" * any(kind in _FROM_0_TO_1 for kind in kinds)
+    names = set(scales) - set(data.yes_no_scales)
+    own = [scale for scale in data.scales if scale.name in names]
+    ranges = {f"{formats.label(scale.minimum)} to {formats.label(scale.maximum)}" for scale in own}
+    inferred = " (inferred)" * (not all(scale.is_declared for scale in own))
+    return f" on a scale from {ranges.pop()}{inferred}" if len(ranges) == 1 else ""
 
 
 def score_range(rows: pl.DataFrame) -> tuple[float, float] | None:

@@ -7,6 +7,12 @@ from humaneval_steer.report.columns import Row
 from humaneval_steer.report.conditions import Conditions
 from humaneval_steer.report.data import Data
 
+RANK_RANGE = (
+    "A rank range is a simultaneous 95% confidence interval for the rank, from Holm-adjusted tests of all "
+    "pairs. It runs from just below the conditions that are significantly better to just above those that "
+    "are significantly worse."
+)
+
 
 def ranked(data: Data, conditions: Conditions) -> pl.DataFrame:
     """Each scale's conditions, best first. Empty where there are strengths, or nothing to rank."""

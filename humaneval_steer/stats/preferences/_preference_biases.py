@@ -10,7 +10,7 @@ from humaneval_steer.stats.arrays import Row, floats, table
 from humaneval_steer.stats.notes import note
 from humaneval_steer.stats.preferences._preference_leaderboard import MOST_CONDITIONS
 from humaneval_steer.stats.preferences.bradley_terry import BradleyTerry, standing
-from humaneval_steer.stats.preferences.votes import Votes, each_source_and_scale, tidy_votes
+from humaneval_steer.stats.preferences.votes import HUMAN, Votes, each_source_and_scale, tidy_votes
 from humaneval_steer.stats.ratings.frames import Frame
 
 COLUMNS = {
@@ -45,13 +45,14 @@ def biases(votes: Votes) -> Iterator[Row]:
         met = np.zeros((len(own.conditions),) * 2, dtype=bool)
         met[own.first, own.second] = True
         if not fit.is_identified or (bias == "position" and not (met & met.T).any()):
-            text = f"The {bias} bias of {votes.source} can't be told apart from the strengths"
+            who = "people" if votes.source == HUMAN else votes.source
+            text = f"The {bias} bias of {who} can't be told apart from the conditions' own merits"
             why = (
                 "the sides were never swapped, or one side always won"
                 if bias == "position"
-                else "lengths barely vary"
+                else "the lengths barely vary"
             )
-            note("preference_biases", f"{text}: {why}.", votes.scale)
+            note("preference_biases", f"{text}, because {why}.", votes.scale)
             continue
         found = {name: each.item() for name, each in fit.estimate(np.eye(len(fit.coefficients))[-1:]).items()}
         yield {

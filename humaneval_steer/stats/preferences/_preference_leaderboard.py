@@ -9,7 +9,7 @@ from humaneval_steer.stats.arrays import Mask, Row, table
 from humaneval_steer.stats.contrasts import RANKED, rank_ranges
 from humaneval_steer.stats.notes import note
 from humaneval_steer.stats.preferences.bradley_terry import BradleyTerry, standing
-from humaneval_steer.stats.preferences.votes import Votes, each_source_and_scale, tidy_votes
+from humaneval_steer.stats.preferences.votes import HUMAN, Votes, each_source_and_scale, tidy_votes
 from humaneval_steer.stats.ratings.frames import Frame
 from humaneval_steer.stats.roles import Names, roles_of
 
@@ -86,12 +86,12 @@ def ranking(votes: Votes, sign: int) -> Ranking:
 
 def _explain(votes: Votes, is_fitted: Mask, is_above: Mask, is_below: Mask) -> None:
     if not is_fitted.any():
-        text = "No two conditions each won against the other, so the strengths would be infinite."
+        text = "No two conditions each won against the other, so the scores would be infinite."
         note("leaderboard", f"{text} Read the win rates.", votes.scale)
         return
     reasons = {
-        "never lost or tied against the ranked conditions, so the strength would be infinite": is_above,
-        "never won or tied against the ranked conditions, so the strength would be minus infinity": is_below,
+        "never lost or tied against the ranked conditions, so the score would be infinite": is_above,
+        "never won or tied against the ranked conditions, so the score would be minus infinity": is_below,
         "can't be placed, because no chain of comparisons runs both ways to the ranked conditions": ~(
             is_fitted | is_above | is_below
         ),
@@ -101,6 +101,7 @@ def _explain(votes: Votes, is_fitted: Mask, is_above: Mask, is_below: Mask) -> N
             listed = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
             note(
                 "leaderboard",
-                f"In the votes of {votes.source}, {listed} {reason}. Read the win rates.",
+                f"In the votes of {'people' if votes.source == HUMAN else votes.source}, {listed} {reason}. "
+                "Read the win rates.",
                 votes.scale,
             )

@@ -72,13 +72,14 @@ def alignment(
             ("condition", group_means(matched.condition, matched.pairs), _over_conditions),
             ("stimulus", matched.pairs, over_texts),
         ):
+            unit = "text" if level == "stimulus" else level
             if len(points) < _FEWEST_POINTS:
-                note("alignment", f"A correlation by {level} needs at least three of them.")
+                note("alignment", f"A correlation over {unit}s needs at least three.")
                 continue
             rows.append({**names, "level": level, "n": len(points), **correlate(filled), **_of_ranks(points)})
             if np.isnan(rows[-1]["r"]):
                 text = (
-                    f"The ratings or the scores of {matched.scorer} do not vary by {level}: r is undefined."
+                    f"The ratings or the scores of {matched.scorer} do not vary by {unit}, so r is undefined."
                 )
                 note("alignment", text, matched.scale)
     return table(rows, COLUMNS, sort=["scale", "scorer"])

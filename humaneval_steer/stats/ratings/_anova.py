@@ -85,7 +85,7 @@ def _by_unit(data: Prepared, panel: Panel, unit: str) -> Iterator[Row]:
         steered = panel.rows(~data.grid.is_unsteered[panel.condition])
         steered_levels = _levels(data.grid, steered.condition)
         if steered_levels and _is_factorial(steered_levels):
-            tell("Unsteered texts are left out, because they are not crossed with every factor.")
+            tell("The baseline is left out, because it is not crossed with every factor.")
             panel, levels = steered, steered_levels
         else:
             tell("Some combinations of factors were not run, so the conditions are compared as one factor.")
@@ -96,7 +96,7 @@ def _by_unit(data: Prepared, panel: Panel, unit: str) -> Iterator[Row]:
         tell(f"There is no ANOVA by {unit}, because {reason}.")
         return
     if layout.n_dropped:
-        tell(f"The ANOVA by {unit} leaves out {layout.n_dropped:,} {unit}(s) with an empty condition.")
+        tell(f"The ANOVA by {unit} leaves out the {unit}s that lack a condition ({layout.n_dropped:,}).")
     for term in _terms(list(levels)):
         for scale, row in zip(panel.scales, _test(layout, term), strict=True):
             if np.isnan(row["f"]):
@@ -141,7 +141,7 @@ def _layout(units: Codes, levels: dict[str, Codes], values: Floats, unit: str) -
     is_complete = np.bincount(np.unique(cell) // n_cells) == n_cells
     # A complete minority is an odd subset of the sample, not the sample.
     if is_complete.mean() < 0.5:
-        raise _DoesNotApply(f"most {unit}s lack some conditions; the effects do not need them all")
+        raise _DoesNotApply(f"most {unit}s lack some conditions (the effects do not need them all)")
     group = np.zeros(n_units, dtype=np.intp)
     group[units] = _cell(levels, between)
     counts = np.bincount(group[is_complete], minlength=prod(between.values()))

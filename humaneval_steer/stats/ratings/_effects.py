@@ -57,8 +57,8 @@ def effect_columns(grid: Grid) -> Columns:
 def effect_rows(data: Prepared, roles: Roles, analysis: str) -> list[Row]:
     comparisons = comparisons_of(data.grid)
     if not comparisons or len(comparisons) > MOST_CONTRASTS:
-        reason = f"There would be over {MOST_CONTRASTS:,}" if comparisons else "There are no"
-        note(analysis, f"{reason} conditions to contrast.")
+        too_many = f"There would be over {MOST_CONTRASTS:,} contrasts. Name a baseline with --baseline."
+        note(analysis, too_many if comparisons else "There are no conditions to contrast.")
         return []
     if not data.grid.is_unsteered.any() and not data.grid.rivals:
         note(analysis, "No condition is a baseline, so conditions are compared in pairs.")
@@ -67,7 +67,9 @@ def effect_rows(data: Prepared, roles: Roles, analysis: str) -> list[Row]:
         [grid.levels[code] for code in np.flatnonzero(~grid.is_unsteered)] if grid.is_unsteered.any() else []
     )
     if alone := [label(levels) for levels in steered if not grid.reference_for(levels).any()]:
-        text = f"No unsteered text matches {'; '.join(alone[:3])}{' and others' * (len(alone) > 3)}"
+        text = (
+            f"No condition at the baseline matches {'; '.join(alone[:3])}{' and others' * (len(alone) > 3)}"
+        )
         note(analysis, f"{text} in the other factors. If one level is the baseline, name it with --baseline.")
     family = {styles: roles.families(data, styles) for styles in {each.styles for each in comparisons}}
     rows = []

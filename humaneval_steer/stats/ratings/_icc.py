@@ -135,8 +135,8 @@ def _average(blocks: pl.DataFrame) -> Row:
     used = complete.drop_nulls("icc_2_1")
     n_incomplete, n_constant = blocks.height - complete.height, complete.height - used.height
     if complete.is_empty():
-        reason = "No prompt and style has two or more texts that the same two or more people all rated"
-        note("icc", f"{reason}, so there are no block ICCs.", scale)
+        need = "two or more texts and raters, in which no rater lacks any text"
+        note("icc", f"There are no block ICCs. They need a block of {need}, and there is none.", scale)
         return {}
     for count, reason in (
         (n_incomplete, "are incomplete, and are left out of the mean block ICC"),

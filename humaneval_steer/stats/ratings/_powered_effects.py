@@ -53,9 +53,10 @@ def powered_effects(
             rows += adjusted([row | {"scorer": scorer} for row in _powered(data, scored, roles)])
     if not rows:
         reason = (
-            f"at least {FEWEST_RATED_PROMPTS} prompts both rated and scored, and further prompts only scored"
+            f"at least {FEWEST_RATED_PROMPTS} prompts that were both rated and scored, and further prompts "
+            "that were only scored"
         )
-        note("powered_effects", f"For the intervals to hold, these estimates need unsteered text, {reason}.")
+        note("powered_effects", f"The method needs a baseline, {reason}.")
     return table(rows, {**data.grid.columns, **_POWERED_COLUMNS})
 
 

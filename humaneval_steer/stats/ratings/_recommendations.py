@@ -5,7 +5,15 @@ import polars as pl
 from humaneval_steer.stats.arrays import Row, table
 from humaneval_steer.stats.grid import Baselines
 from humaneval_steer.stats.ratings._prepare import Factors, Ratings
-from humaneval_steer.stats.ratings._tradeoffs import AIM, MEASURES, VERDICTS, Margins, recommended, tradeoffs
+from humaneval_steer.stats.ratings._tradeoffs import (
+    AIM,
+    LOSS,
+    MEASURES,
+    VERDICTS,
+    Margins,
+    recommended,
+    tradeoffs,
+)
 from humaneval_steer.stats.roles import Names
 
 
@@ -23,7 +31,7 @@ def recommendations(
 
 def best_strengths(steps: pl.DataFrame) -> pl.DataFrame:
     """Reduce the table that `tradeoffs` gives to a row for each style and sign of strength."""
-    keys = [name for name in steps.columns if name not in ("strength", *MEASURES, *VERDICTS, *AIM)]
+    keys = [name for name in steps.columns if name not in ("strength", *MEASURES, *VERDICTS, *AIM, *LOSS)]
     rows = []
     for part in steps.partition_by(*keys, "is_negative"):
         own = part.to_dicts()
@@ -44,10 +52,12 @@ def _change(step: Row) -> str:
 
 
 def _why(best: Row, steps: list[Row], tied: list[float]) -> str:
-    text = f"Strength {best['strength']:g} has the largest supported {_change(best)}"
-    text += f" that keeps {best['quality_scale']} within the margin." if best["quality_scale"] else "."
+    text = f"Strength {best['strength']:g} has the largest established {_change(best)}"
+    text += " among those whose quality is non-inferior." if best["quality_scale"] else "."
     if tied:
-        text += f" It can't be told apart from {', '.join(f'{strength:g}' for strength in tied)}."
+        *others, last = (f"{strength:g}" for strength in tied)
+        rivals = f"{', '.join(others)} or {last}" if others else last
+        text += f" That {_change(best)} can't be told apart from the one at strength {rivals}."
     if failed := _first_failure(steps):
         text += f" {_failure(failed)}"
     if best["unit"] == "rater":
@@ -60,10 +70,13 @@ def _why_none(steps: list[Row]) -> str:
     if first["scale"] is None:
         return "No one scale measures this style. Name a scale after it."
     if not any(step["is_supported"] for step in steps):
-        return f"No strength gives a supported {_change(first)} in {first['scale']}."
+        return f"No {_change(first)} in {first['scale']} was established at any strength."
     if first["quality_scale"] is None:
         return f"There is a {_change(first)}, but no measure of quality to weigh it against."
-    return f"{_failure(_first_failure(steps))} No weaker strength gives a supported {_change(first)}."
+    failed = _first_failure(steps)
+    if failed is first:
+        return f"{_failure(failed)} That is the weakest strength tried."
+    return f"{_failure(failed)} No {_change(first)} was established at a weaker strength."
 
 
 def _failure(step: Row) -> str:

@@ -51,7 +51,7 @@ def stand_in(
         else:
             note(
                 "stand_in",
-                "There is no ceiling, because raters do not overlap or do not agree.",
+                "There is no noise ceiling, because raters do not overlap or do not agree.",
                 matched.scale,
             )
         rows.append(row)

@@ -28,6 +28,7 @@ MEASURES = {
 VERDICTS = dict.fromkeys(
     ["is_supported", "is_acceptable", "is_recommended", "is_tied", "is_collapsed"], pl.Boolean
 )
+LOSS = {"largest_loss": pl.Float64, "largest_loss_scale": pl.String}
 AIM = {"goal": pl.String, "is_negative": pl.Boolean}
 
 
@@ -82,7 +83,7 @@ def tradeoff_table(
     if not rows:
         note("recommendations", "A recommendation needs unsteered text and at least one other strength.")
     columns = {"style": pl.String, **series_columns(data.grid), "strength": pl.Float64}
-    return table(rows, {**columns, **MEASURES, **VERDICTS, **AIM})
+    return table(rows, {**columns, **MEASURES, **VERDICTS, **AIM, **LOSS})
 
 
 def searches(
@@ -136,6 +137,11 @@ def _steps(
             key=lambda each: (not each["is_collapsed"], each["room"]),
             default={"room": 1 if is_overall and not named else -np.inf},
         )
+        losses = {
+            each["quality_scale"]: -roles.sign(each["quality_scale"]) * change / (each["margin"] or 1)
+            for each in costs
+            if not np.isnan(change := each["quality_change"])
+        }
         is_acceptable = is_acceptable and cost["room"] > 0
         yield {
             **series.levels,
@@ -155,6 +161,8 @@ def _steps(
             "is_acceptable": is_acceptable,
             "is_recommended": False,
             "is_tied": False,
+            "largest_loss": max(losses.values(), default=None),
+            "largest_loss_scale": max(losses, key=losses.__getitem__, default=None),
         }
 
 

@@ -114,7 +114,10 @@ def _note_sparse_items(placed: list[pl.DataFrame]) -> None:
             labels.setdefault(sparse, []).append(_label(Key(*frame[SET].row(0))))
     for sparse, names in labels.items():
         where = names[0] if len(names) == 1 else f"{len(names)} embeddings"
-        note("embeddings", f"{where}: too few judgments, so poorly placed: {_some(list(sparse))}.")
+        note(
+            "embeddings",
+            f"In {where}, these items have few judgments, and so are poorly placed: {_some(list(sparse))}.",
+        )
 
 
 def _dimension_table(fits: dict[Key, Fitted]) -> pl.DataFrame:
@@ -160,7 +163,7 @@ def _yardsticks(
         else:
             note(
                 "alignment_yardsticks",
-                f"{_label(key)} has no ceiling, which needs several raters' judgments.",
+                f"{_label(key)} has no noise ceiling, which needs several raters' judgments.",
             )
         for other in references:
             if other != key:
@@ -188,7 +191,8 @@ def _accuracy_tables(judgments: pl.DataFrame, items: pl.DataFrame, reference: st
     judged = set(pl.concat([judgments[role] for role in ROLES]).unique())
     if unknown := sorted(judged - set(items["item"])):
         note(
-            "triplet_accuracy", f"Not in the items table, so their triplets are not scored: {_some(unknown)}."
+            "triplet_accuracy",
+            f"These items are not in the items table, so their triplets are not scored: {_some(unknown)}.",
         )
     marked = accuracy.mark(judgments, items)
     # Methods are those that `judge` ran or, in a study of ingested judgments, the sources other than people.

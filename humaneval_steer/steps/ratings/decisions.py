@@ -4,7 +4,7 @@ import polars as pl
 
 from humaneval_steer import stats
 from humaneval_steer.stats.ratings._intervention_comparisons import compare_best
-from humaneval_steer.stats.ratings.damage import damage_table
+from humaneval_steer.stats.ratings.damage import control_damage, damage_table
 from humaneval_steer.stats.ratings.evidence import Evidence, best_scorer, needs_scores, weigh_evidence
 from humaneval_steer.steps.ratings.gates import Gates, automatic_gates
 from humaneval_steer.steps.ratings.inputs import RatingInputs, lower_among, noting, quality_among
@@ -24,12 +24,16 @@ def fill_decisions(analysis: Analysis, given: RatingInputs) -> None:
             _compare_interventions(analysis, evidence)
         else:
             analysis.notes.append(
-                ("recommendations", None, "There are no ratings, and no usable scores of style.")
+                ("recommendations", None, "There are no ratings, and no usable scores of a style.")
             )
         _compare_controls(analysis, given)
         if given.intactness.height:
-            kept = given.prepare(stats.as_ratings(given.intactness))
-            results["damage"] = damage_table(kept, analysis.settings.decisions.damage_margin)
+            kept, margin = stats.as_ratings(given.intactness), analysis.settings.decisions.damage_margin
+            results["damage"] = damage_table(given.prepare(kept), margin)
+            if kept["is_control"].any():
+                results["control_damage"] = control_damage(
+                    kept, given.factors, given.baselines_in(kept), margin
+                )
         if evidence:
             _follow_up(analysis, given, evidence[0])
         if given.data.panels:

@@ -12,5 +12,7 @@ create table tradeoffs (
     is_tied boolean not null, -- Whether it is both, and can't be told apart from the recommended one.
     is_collapsed boolean not null, -- Whether quality is worse by more than the margin, with one-sided 95% confidence.
     goal varchar not null,
-    is_negative boolean not null
+    is_negative boolean not null,
+    largest_loss double, -- The largest estimated loss on any quality scale, as a multiple of its margin, or in points if that is 0.
+    largest_loss_scale varchar -- The quality scale with that loss.
 )

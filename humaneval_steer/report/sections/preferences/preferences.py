@@ -19,9 +19,10 @@ from humaneval_steer.report.blocks import (
 from humaneval_steer.report.charts import parts
 from humaneval_steer.report.charts.preferences import votes as charts
 from humaneval_steer.report.columns import Column, Row
+from humaneval_steer.report.conditions import Conditions
 from humaneval_steer.report.data import Data
 from humaneval_steer.report.text.preferences import summary
-from humaneval_steer.report.text.rankings import ranks
+from humaneval_steer.report.text.rankings import RANK_RANGE, ranks
 
 POSITION = 7
 
@@ -30,17 +31,18 @@ _MOST_IN_VIEW = 30
 _MOST_RANKED = 100
 _MOST_IN_MATRIX = 30
 _MOST_PAIRS_DRAWN = 15
-_STRENGTHS = Method(
-    "Strengths",
+_MODEL = Method(
+    "Bradley-Terry model",
     "A Bradley-Terry model (Bradley and Terry, 1952) was fitted to each scale, with a tie as half a win and "
-    "strengths that sum to zero. Its standard errors are clustered by prompt and by rater, where those are "
-    "known (Cameron, Gelbach and Miller, 2011), so that both count as samples. Differences in strength were "
-    "tested with Holm's adjustment, and a rank range leaves out the places of the conditions that differ.",
+    "scores that sum to zero. Its standard errors are clustered by prompt and by rater, where those are "
+    "known (Cameron, Gelbach and Miller, 2011), so that both count as samples. Differences between scores "
+    f"were tested with Holm's (1979) adjustment. {RANK_RANGE}",
 )
 _RATES = Method(
     "Win rates",
     "A win rate counts a tie as half a win. Its Wilson interval and its test against one half use the "
-    "effective number of votes (Korn and Graubard, 1998), from the variance clustered by prompt and rater.",
+    "effective number of votes (Korn and Graubard, 1998), from the variance clustered by prompt and rater, "
+    "where those are known.",
 )
 
 
@@ -67,13 +69,15 @@ def build(data: Data) -> Section | None:
             blocks += [Heading(formats.heading(scale)), *figures]
         else:
             blocks.append(Details(f"The votes on {scale}", figures, is_printed=False))
+    if len(scales) < (n_scales := rates.filter(source=main)["scale"].n_unique()):
+        blocks.append(Remark(f"Only the first {len(scales)} of {n_scales:,} scales are drawn."))
     blocks += [Remark(note) for note in data.notes("leaderboard")]
     blocks.append(_folded(_leaderboard(boards, main)))
     blocks.append(_folded(_win_rates(pl.concat([data["win_rates"], data["judge_win_rates"]]))))
     if data.has("win_rates") and not summary.is_steered(data) and data.of_votes("effects").height:
-        blocks.append(_folded(_effects(data.of_votes("effects"), "Differences in strength, in log-odds")))
-    findings = summary.findings(data) if data.has("win_rates") else []
-    return Section("Preferences", blocks, findings, [_STRENGTHS, _RATES, *_steering_methods(data)])
+        blocks.append(_folded(_effects(data.of_votes("effects"), "Differences in score, in log-odds")))
+    findings = summary.findings(data)
+    return Section("Preferences", blocks, findings, [_MODEL, _RATES, *_steering_methods(data)])
 
 
 def _steering_methods(data: Data) -> Iterator[Method]:
@@ -99,8 +103,8 @@ def _introduction(rates: pl.DataFrame) -> str:
         f"There are {formats.count(n_votes, 'vote')} by {summary.voters(rates['source'][0])} among "
         f"{formats.count(rates['condition'].n_unique(), 'condition')}, and "
         f"{formats.percent(n_ties / n_votes)} are "
-        "ties. A condition's Bradley-Terry strength allows for the opponents that it met. A lead of 1 means "
-        "that it wins 73% of the time."
+        "ties. A condition's Bradley-Terry score allows for the opponents that it met. The scores are "
+        "log-odds, so a lead of 1 means a win rate of 73%."
     )
 
 
@@ -114,10 +118,10 @@ def _steering(data: Data) -> Iterator[Block]:
     chart = charts.intervals(drawn.rows, "Win rate against unsteered text", 0.5, ".0%")
     note = "The bars are 95% confidence intervals, cut off if very long. The line is at one half."
     yield Figure("preference_effects", "Steered against unsteered text", chart, note=note + drawn.note)
-    yield _folded(_effects(effects, "Win rates against unsteered text, less one half"))
+    yield _folded(_effects(effects, "Win rates against unsteered text, minus one half"))
     if (chosen := data.of_votes("recommendations")).height:
         printed = [
-            columns.text("Style", "style"),
+            *(columns.text(formats.heading(name), name) for name in Conditions(data).groups),
             columns.text("Strength", "strength"),
             columns.text("Why", "reason"),
         ]
@@ -133,7 +137,7 @@ def _figures(rates: pl.DataFrame, boards: pl.DataFrame, suffix: str) -> Iterator
     if fitted.height:
         rows = fitted.with_columns(name="condition", source=pl.col("source").replace("human", "people"))
         drawn = parts.excerpt(rows, "name", "conditions", _MOST_RANKED)
-        chart = charts.intervals(drawn.rows, "Bradley-Terry strength (log-odds)", 0)
+        chart = charts.intervals(drawn.rows, "Bradley-Terry score (log-odds)", 0)
         note = "The bars are 95% confidence intervals, cut off if very long. Zero is the average condition."
         yield Figure(
             f"leaderboard{suffix}", f"The leaderboard{summary.on(scale)}", chart, note=note + drawn.note
@@ -146,7 +150,7 @@ def _figures(rates: pl.DataFrame, boards: pl.DataFrame, suffix: str) -> Iterator
         drawn = parts.excerpt(totals.with_columns(name="condition"), "name", "conditions", _MOST_RANKED)
         rows, note = (
             drawn.rows,
-            "Each bar pools all opponents, so it also reflects how strong those were." + drawn.note,
+            "Each bar pools all opponents, so it also reflects how good those were." + drawn.note,
         )
     yield Figure(
         f"outcomes{suffix}", f"Wins, ties and losses{summary.on(scale)}", charts.outcomes(rows), note=note
@@ -179,13 +183,14 @@ def _leaderboard(boards: pl.DataFrame, main: str) -> Table:
     printed = [
         columns.number("Rank", "rank", 0),
         columns.text("Condition", "condition"),
-        columns.number("Bradley-Terry strength", "estimate"),
+        columns.number("Bradley-Terry score", "estimate"),
         columns.interval(),
         Column("Rank range", ranks),
         columns.number("Votes", "n_ratings", 0),
     ]
     shown = rows.with_columns(heading=_heading(rows["source"].n_unique()))
-    return Table("leaderboard", "Conditions, best first", rows, printed, printed=shown, group_by="heading")
+    title = "Conditions, best first"
+    return Table("leaderboard", title, rows, printed, printed=shown, group_by="heading", note=RANK_RANGE)
 
 
 def _win_rates(rates: pl.DataFrame) -> Table:

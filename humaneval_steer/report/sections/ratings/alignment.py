@@ -19,6 +19,7 @@ from humaneval_steer.report.charts.ratings.measures import two_axes
 from humaneval_steer.report.conditions import Conditions, grid
 from humaneval_steer.report.data import Data
 from humaneval_steer.report.text.measures import (
+    OWN_TEXTS,
     cautions,
     rating_means,
     rating_range,
@@ -35,10 +36,9 @@ _COMPARISON_METHOD = (
     "jackknife. Holm's (1979) adjustment ran over all pairs and scales."
 )
 _METHOD = (
-    "Pearson's correlation (Pearson, 1895) relates the mean ratings to the automatic scores, both per text "
-    "and per condition. A scale that is named after a style uses only that style's texts. The intervals "
-    "come from a jackknife (Tukey, 1958) of Fisher's z over prompts, or over texts if there is at most one "
-    "prompt. Spearman's ρ and Kendall's τ-b use observed ratings only."
+    "Pearson's correlation relates the mean ratings to the automatic scores, both per text and per "
+    "condition. The intervals come from a jackknife (Efron, 1982) of Fisher's z over prompts, or over texts "
+    "if there is at most one prompt. Spearman's ρ and Kendall's τ-b use observed ratings only."
 )
 
 
@@ -63,7 +63,7 @@ def build(data: Data) -> Section | None:
         _table(frame),
         _ranks_table(frame),
     ]
-    method = _METHOD
+    method = _METHOD + OWN_TEXTS * ("style" in conditions.groups)
     if data.has("scorer_comparisons"):
         pairs = conditions.sort_scales(data["scorer_comparisons"].sort("r", "r_reference", descending=True))
         blocks += [Paragraph(_leaders(pairs)), Details("Each pair of scorers", [_pairs_table(pairs)])]
@@ -116,7 +116,7 @@ def _leaders(pairs: pl.DataFrame) -> str:
             level[:1]
         )
         sentences.append(f"For {scale}, the correlation of {best} over texts was {', and '.join(parts)}.")
-    return " ".join(sentences) or "No two scorers could be compared, since their scores do not vary."
+    return " ".join(sentences) or "No difference between two scorers' correlations could be estimated."
 
 
 def _pairs_table(pairs: pl.DataFrame) -> Table:

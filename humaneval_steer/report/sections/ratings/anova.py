@@ -84,10 +84,12 @@ def _tally(frame: pl.DataFrame, units: list[str]) -> str:
         if not tests.is_empty():
             n_small = tests.filter(pl.col("p_value") < 0.05).height
             top = tests.sort("eta_p2", "scale", descending=True, nulls_last=True).row(0, named=True)
+            effect = f"{top['term'].replace(':', ' × ')} on {top['scale']}"
             sentences.append(
-                f"By {unit}, {n_small:,} of {formats.count(tests.height, 'test')} had an unadjusted p below "
-                f".05. The largest effect was that of {top['term'].replace(':', ' × ')} on {top['scale']}, "
-                f"{apa.f_test(top)}."
+                f"By {unit}, {n_small:,} of {tests.height:,} tests had an unadjusted p below .05. The "
+                f"largest effect was that of {effect}, {apa.f_test(top)}."
+                if tests.height > 1
+                else f"By {unit}, the test of the effect of {effect} gave {apa.f_test(top)}."
             )
     return " ".join(sentences)
 

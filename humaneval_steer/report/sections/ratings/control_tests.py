@@ -55,7 +55,7 @@ def _method(frame: pl.DataFrame) -> Method:
     controls = " and with ".join(frame["control_method"].unique().sort().replace(_CONTROLS))
     return Method(
         "Comparisons with controls",
-        f"Contrast analysis (Rosenthal and Rosnow, 1985) compared each steered condition with {controls}, "
+        f"Each steered condition was compared with {controls}, "
         "using the same test as the effects. Holm's (1979) adjustment ran within each source and family.",
     )
 

@@ -15,8 +15,8 @@ POSITION = 65
 _DESCRIPTIONS = {
     "prompt": "The prompt control asks for the style in words, and has no strength.",
     "random_vector": (
-        "The random-vector control has the same norm as the style vector, and shows the effect of any "
-        "perturbation of that size."
+        "The random-vector control has the same norm as the style vector, and shows the effect of one "
+        "arbitrary perturbation of that size."
     ),
 }
 _FIELDS = ("source", "method", "scale", "n", "mean", "sd")

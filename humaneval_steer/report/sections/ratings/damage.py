@@ -8,18 +8,20 @@ from humaneval_steer.report.charts import parts as charts
 from humaneval_steer.report.charts.ratings.measures import damage_curves
 from humaneval_steer.report.conditions import Conditions, grid
 from humaneval_steer.report.data import Data
+from humaneval_steer.report.text.inference import together
 from humaneval_steer.report.text.ratings.caveats import with_ruin
 
 POSITION = 26
 
 _LONGEST_EXAMPLE = 600
 _MOST_EXAMPLES = 24
-_LOSS = (
-    "A loss of 0 is as good as unsteered text, and a loss of 1 is wrecked text. For relevance that is the "
-    "reply to another prompt, and for diversity one reply to all prompts. For the logarithm of perplexity it "
-    "lies halfway to a shuffled copy, and for repetition halfway to a looping one. A condition's text counts "
-    "as ruined when a mean loss exceeds the margin."
-)
+_WRECKED = {
+    "relevance": "the reply to another prompt",
+    "diversity": "one reply to all prompts",
+    "perplexity": "halfway to a shuffled copy, in logarithms",
+    "repetition": "halfway to a looping copy",
+}
+_FIELDS = ("scale", "loss", "conf_low", "conf_high", "margin", "is_ruined")
 
 
 def build(data: Data) -> Section | None:
@@ -27,30 +29,46 @@ def build(data: Data) -> Section | None:
     examples = _examples(data, conditions)
     if not data.has("damage"):
         return Section("Example texts", examples) if examples else None
-    rows = conditions.tidy(data["damage"], "scale", "loss", "conf_low", "conf_high", "margin", "is_ruined")
+    rows, loss = conditions.tidy(data["damage"], *_FIELDS), _loss(data["damage"]["scale"], conditions)
+    tables = [_table("damage", "Loss on each measure of damage", data["damage"], conditions)]
+    if data.has("control_damage"):
+        title = "Loss of the controls on each measure of damage"
+        tables.append(_table("control_damage", title, data["control_damage"], conditions))
+    blocks: list[Block] = [
+        *examples,
+        Paragraph(loss),
+        *([_figure(rows, conditions)] if conditions.dose else []),
+        Details("Every condition on every measure", tables, is_printed=False),
+    ]
+    findings = _findings(rows.filter("is_ruined"), conditions)
+    return Section("Damage to the texts", blocks, findings, [Method("Damage", loss)])
+
+
+def _loss(scales: pl.Series, conditions: Conditions) -> str:
+    """What a loss means, on just the measures that were used."""
+    wrecked = "; ".join(f"for {name}, {what}" for name, what in _WRECKED.items() if name in scales)
+    return (
+        f"A loss of 0 is as good as {conditions.reference}, and a loss of 1 is as bad as wrecked text, which "
+        f"is a benchmark that was spoiled on purpose: {wrecked}. A condition's text counts as ruined when a "
+        "mean loss exceeds the margin."
+    )
+
+
+def _table(name: str, title: str, frame: pl.DataFrame, conditions: Conditions) -> Table:
+    kinds = ["control_method"] * ("control_method" in frame.columns)
+    rows = conditions.tidy(frame, *_FIELDS, *kinds).sort("scale", *kinds, maintain_order=True)
     printed = [
+        *(
+            columns.Column("Control", lambda row: row["control_method"].replace("_", " "), False)
+            for _ in kinds
+        ),
         *conditions.columns(),
         columns.number("Loss", "loss"),
         columns.interval(),
         columns.number("Margin", "margin"),
         columns.text("Ruined", "is_ruined"),
     ]
-    table = Table(
-        "damage",
-        "Loss on each measure of damage",
-        conditions.sort(data["damage"]),
-        printed,
-        printed=rows.sort("scale", maintain_order=True),
-        group_by="scale",
-    )
-    blocks: list[Block] = [
-        *examples,
-        Paragraph(_LOSS),
-        *[_figure(rows, conditions)] * bool(conditions.dose),
-        Details("Every condition on every measure", [table], is_printed=False),
-    ]
-    findings = _findings(rows.filter("is_ruined"), conditions)
-    return Section("Damage to the texts", blocks, findings, [Method("Damage", _LOSS)])
+    return Table(name, title, conditions.sort(frame), printed, printed=rows, group_by="scale")
 
 
 def _findings(ruined: pl.DataFrame, conditions: Conditions) -> list[Finding]:
@@ -58,11 +76,11 @@ def _findings(ruined: pl.DataFrame, conditions: Conditions) -> list[Finding]:
         return []
     weakest = ruined.sort(pl.col("dose").abs(), maintain_order=True).with_columns(sign=pl.col("dose").sign())
     first = weakest.unique(["group", "sign"], keep="first", maintain_order=True)
-    places = []
+    places, subjects = [], conditions.subjects(conditions.data["damage"])
     for (level,), part in first.group_by("level", maintain_order=True):
         where = [
             f"at {conditions.dose} {level}" * bool(conditions.dose),
-            f"for {formats.listing(part['group'].to_list())}" * bool(conditions.groups),
+            f"for {together(subjects[group] for group in part['group'])}" * bool(conditions.groups),
         ]
         places.append(" ".join(filter(None, where)))
     losses = [
@@ -71,7 +89,7 @@ def _findings(ruined: pl.DataFrame, conditions: Conditions) -> list[Finding]:
     ]
     evidence = (
         f"The losses beyond the margin of {ruined['margin'][0]:g} were {formats.listing(losses)}, where 0 is "
-        "unsteered text and 1 is wrecked text."
+        f"as good as {conditions.reference} and 1 is as bad as text that was wrecked on purpose."
     )
     return [Finding(f"The text is ruined {'; and '.join(places)}.", evidence, "caution")]
 
@@ -114,10 +132,13 @@ def _examples(data: Data, conditions: Conditions) -> list[Block]:
             for name in ("prompt", "text")
         ),
     ]
-    note = (
-        "Texts that are empty, looping or beyond the margin of damage were set aside. Of the rest, each has "
-        "its condition's median score of style, where a scorer measured the gain."
-    )
+    spoiled = "empty, looping or beyond the margin of damage" if data.has("damage") else "empty or looping"
+    note = f"Texts that are {spoiled} were set aside."
+    if best["scorer"].count():
+        note += " Where a scorer measured the gain, the text has the median score of those that remain."
+    if best["scorer"].has_nulls():
+        note += " Where ratings measured the gain, the text is an arbitrary one of its condition."
+    note += " The texts are model-written, and no person rated them." * data.is_unrated
     frame = rows.select("label", "prompt", "text")
     return [Table("examples", "A text at each recommended strength", frame, printed, note=note)]
 

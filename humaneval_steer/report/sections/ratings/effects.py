@@ -44,8 +44,8 @@ _EFFECT_SIZE = (
 _D = columns.number(Markup("<i>d</i>"), "effect_size", signed=True)
 _AUTOMATIC = Finding(
     "These findings rest on automatic scores.",
-    "No human ratings have been analysed. A scorer can see a style that readers do not, and miss one that "
-    "they do.",
+    "No human ratings have been analysed. A scorer can see a difference that readers do not, and miss one "
+    "that they do.",
     "caution",
 )
 _AFTER_VOTES = Finding("The findings below rest on automatic scores, not on the votes.", kind="caution")
@@ -176,7 +176,7 @@ def _testing(frame: pl.DataFrame, rows: pl.DataFrame, failed: list[str]) -> list
     sentences = [f"Tests are two-sided at the 5% level, with Holm's (1979) adjustment {within}{each}."]
     if len(set(scorers.filter(frame["family"] == "primary")) - set(failed)) > 1:
         sentences.append(
-            "A Bonferroni correction (Dunn, 1961) covers the scorers of style: a scorer's effects are "
+            "A Bonferroni correction covers the scorers of the primary scales: a scorer's effects are "
             "claimed only if one of them has an adjusted p below .05 divided by the number of these "
             "scorers."
         )
@@ -269,7 +269,7 @@ def _summary(name: str, rows: pl.DataFrame, conditions: Conditions) -> Table:
         inference.estimate(f"Largest {noun}"),
         Column("95% CI", formats.ends),
         _D,
-        Column("At", lambda row: row["level"]),
+        Column(f"At {conditions.dose}", lambda row: row["level"]),
     ]
     fields = (
         "significant",
@@ -288,5 +288,8 @@ def _summary(name: str, rows: pl.DataFrame, conditions: Conditions) -> Table:
         printed,
         printed=summary,
         group_by="heading",
-        note="The largest of several estimates tends to overestimate its effect.",
+        note=(
+            "The largest of several estimates tends to overestimate its effect. The column d is the "
+            "standardised effect size."
+        ),
     )

@@ -18,23 +18,18 @@ from humaneval_steer.report.blocks import (
 )
 from humaneval_steer.report.conditions import Conditions
 from humaneval_steer.report.data import Data
-from humaneval_steer.report.text.inference import BOLD, by_series, series_column, tested
+from humaneval_steer.report.text.inference import BOLD, by_series, series_column, tested, together
 
 POSITION = 63
 
 _TITLE = "Further questions"
 _METHODS = {
-    "trends": (
-        "Linear trend contrasts (Rosenthal and Rosnow, 1985) test for a dose-response relation with strength."
-    ),
+    "trends": "Linear trend contrasts test for a dose-response relation with strength.",
     "spillover": (
         "Spill-over is the change from unsteered text on the other styles' scales, averaged over any "
         "positive strengths."
     ),
-    "moderators": (
-        "A moderator analysis (Baron and Kenny, 1986) compares groups of raters on each style's gain, "
-        "averaged over any positive strengths."
-    ),
+    "moderators": "A moderator analysis compares groups of raters on {gain}.",
     "fatigue": (
         "Fatigue is tested as an order effect, by comparing the second half of each rater's texts with the "
         "first half."
@@ -63,13 +58,19 @@ def build(data: Data) -> Section | None:
             blocks += [Heading(heading), *show(data[name], conditions), *map(Remark, data.notes(name))]
         elif notes:
             blocks += [Heading(heading), Missing(notes)]
-    done = [text for name, text in _METHODS.items() if data.has(name)]
+    done = [text.format(gain=_gain(conditions)) for name, text in _METHODS.items() if data.has(name)]
     return Section(_TITLE, blocks, methods=[Method(_TITLE, " ".join([*done, _SHARED]))])
+
+
+def _gain(conditions: Conditions) -> str:
+    if conditions.has_strengths:
+        return "each gain over unsteered text, averaged over the positive strengths"
+    return f"each condition's difference from {conditions.reference}"
 
 
 def _significant(rows: pl.DataFrame, name: str | pl.Expr, direction: int) -> str:
     found = rows.filter(pl.col("is_significant") & (pl.col("estimate") * direction > 0))
-    return formats.listing(found.select(name).to_series().to_list()) if found.height else ""
+    return together(found.select(name).to_series())
 
 
 def _measure(frame: pl.DataFrame) -> str:
@@ -85,12 +86,13 @@ def _trends(frame: pl.DataFrame, conditions: Conditions) -> list[Block]:
         .otherwise("scale"),
     )
     rows = rows.sort("family", "heading", maintain_order=True)
+    subject = pl.col("subject")
     name = (
-        pl.when(pl.col("scale") == pl.col("series"))
+        pl.when(subject.str.starts_with(pl.col("scale")))
+        .then(subject)
+        .when(subject == "")
         .then("scale")
-        .otherwise(
-            pl.format("{} under {}", "scale", pl.col("series").str.strip_prefix(pl.col("scale") + ", "))
-        )
+        .otherwise(pl.format("{} under {}", "scale", subject))
     )
     primary = rows.filter(family="primary")
     sentences = [
@@ -105,23 +107,21 @@ def _trends(frame: pl.DataFrame, conditions: Conditions) -> list[Block]:
         [series_column(conditions), *tested("Change")],
         printed=rows,
         group_by="heading",
-        note=f"{BOLD} A linear trend does not capture a peak or a plateau. The saved table has the slope per "
-        "unit of strength.",
+        note=f"{BOLD} A linear trend does not capture a peak or a plateau. The relation trends has the slope "
+        "per unit of strength.",
     )
-    return [Paragraph(" ".join(sentences) or "No linear trend in the styles is significant."), table]
+    return [Paragraph(" ".join(sentences) or "No linear trend on a primary scale is significant."), table]
 
 
 def _spillover(frame: pl.DataFrame, conditions: Conditions) -> list[Block]:
     rows = by_series(frame, conditions, "family")
     others = rows.filter(family="spillover")
     raised = [
-        f"{part['series'][0]} also raises {found}"
+        f"Steering towards {part['subject'][0]} also raises {found}."
         for part in others.partition_by("series")
         if (found := _significant(part, "scale", 1))
     ]
-    text = (
-        f"Steering towards {'; '.join(raised)}." if raised else "No style is shown to raise another's scale."
-    )
+    text = " ".join(raised) or "No style is shown to raise another's scale."
     table = Table(
         "spillover",
         "Change in each style's scale, averaged over any positive strengths",
@@ -142,7 +142,7 @@ def _spillover(frame: pl.DataFrame, conditions: Conditions) -> list[Block]:
 def _tally(rows: pl.DataFrame) -> str:
     n, tests = int(rows["is_significant"].sum()), formats.count(rows.height, "comparison")
     if not n:
-        return f"No difference is significant in {tests}, which does not prove that there is none."
+        return f"Of {tests}, none is significant, which does not prove that nothing differs."
     return f"{n:,} of {tests} {'shows' if n == 1 else 'show'} a significant difference."
 
 
@@ -160,8 +160,8 @@ def _moderators(frame: pl.DataFrame, conditions: Conditions) -> list[Block]:
     )
     fields = formats.listing(sorted(rows["rater_field"].unique()))
     text = (
-        f"This moderator analysis is exploratory. Each style's gain is compared by the raters' {fields}. "
-        f"{_tally(rows)}"
+        f"This moderator analysis is exploratory. It groups the raters by {fields}, and compares the groups "
+        f"on {_gain(conditions)}. {_tally(rows)}"
     )
     return [Paragraph(text), Details("Every comparison of groups", [table])]
 

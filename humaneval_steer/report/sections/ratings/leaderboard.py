@@ -19,7 +19,9 @@ from humaneval_steer.report.charts.ratings.ranking import ranking
 from humaneval_steer.report.columns import Column, Row
 from humaneval_steer.report.conditions import Conditions
 from humaneval_steer.report.data import Data
-from humaneval_steer.report.text.rankings import described, ranked, ranks
+from humaneval_steer.report.text.inference import left_out
+from humaneval_steer.report.text.measures import on_scale
+from humaneval_steer.report.text.rankings import RANK_RANGE, described, ranked, ranks
 
 POSITION = 8
 
@@ -27,11 +29,6 @@ _MOST_DRAWN = 120
 _MOST_IN_VIEW = 30
 _SCALES_IN_VIEW = 3
 _MOST_TOLD = 5
-_RANKS = (
-    "A rank range is a simultaneous 95% confidence interval for the rank, from Holm-adjusted tests of all "
-    "pairs. It leaves out the places of the conditions that are significantly better or significantly "
-    "worse."
-)
 
 
 def build(data: Data) -> Section | None:
@@ -44,10 +41,10 @@ def build(data: Data) -> Section | None:
         _figure("leaderboard" if place == 1 else f"leaderboard_{place}", part)
         for place, part in enumerate(scales[: charts.MOST_PANELS], 1)
     ]
-    introduction = (
-        "These are estimated marginal means, which adjust for the raters and prompts that each condition "
-        "had. The best condition comes first."
-    )
+    known = {"raters": data.design.get("n_raters"), "prompts": data.design.get("n_prompts")}
+    samples = formats.listing(name for name, n in known.items() if (n or 0) > 1)
+    adjusted = f", adjusted for the {samples} that each condition had" * bool(samples)
+    introduction = f"These are estimated marginal means{adjusted}. The best condition comes first."
     blocks: list[Block] = [Paragraph(introduction), *figures[:_SCALES_IN_VIEW]]
     if others := figures[_SCALES_IN_VIEW:]:
         blocks.append(Details("The leaderboards of other scales", others, is_printed=False))
@@ -56,8 +53,8 @@ def build(data: Data) -> Section | None:
         _table("leaderboard", "Conditions, best first", saved, rows.with_columns(heading=_heading()))
     )
     method = (
-        "Estimated marginal means (Searle, Speed and Milliken, 1980), which adjust for raters and prompts, "
-        f"were used to rank the conditions. {_RANKS}"
+        "The conditions were ranked by their estimated marginal means (Searle, Speed and Milliken, 1980)"
+        f"{adjusted}. {RANK_RANGE}"
     )
     if data.has("marginal_means"):
         blocks += [Heading("Each factor on its own"), _marginal(data["marginal_means"], rows, conditions)]
@@ -75,10 +72,12 @@ def _findings(scales: list[pl.DataFrame], data: Data) -> list[Finding]:
     separated = [rows for rows in scales if rows["scale"][0] in claimed and (rows["rank_low"] > 1).any()]
     # With very many conditions there are no tests of pairs, but the order is still the result.
     untested = [rows for rows in scales if not rows["rank_low"].count()]
-    return [_finding(rows) for rows in [*separated, *untested][:_MOST_TOLD]]
+    findings = [_finding(rows, data) for rows in [*separated, *untested][:_MOST_TOLD]]
+    is_cut = len(separated) + len(untested) > _MOST_TOLD
+    return findings + left_out(len(findings), len(scales), "leaderboard") * is_cut
 
 
-def _finding(rows: pl.DataFrame) -> Finding:
+def _finding(rows: pl.DataFrame, data: Data) -> Finding:
     top = rows.row(0, named=True)
     rivals = [f"“{name}”" for name in rows.slice(1).filter(rank_low=1)["condition"]]
     if top["rank_high"] == 1:
@@ -90,8 +89,9 @@ def _finding(rows: pl.DataFrame) -> Finding:
         )
     last = rows.row(-1, named=True)
     evidence = (
-        f"Its adjusted {'rate' if top['is_rate'] else 'mean'} was {_mean(top)}, 95% CI {_interval(top)}. "
-        f"“{last['condition']}” came last of {rows.height:,}, with {_mean(last)}."
+        f"Its adjusted {'rate' if top['is_rate'] else 'mean'} was {_mean(top)}"
+        f"{on_scale(data, [top['scale']])}, 95% CI {_interval(top)}. “{last['condition']}” came last of "
+        f"{rows.height:,}, with {_mean(last)}."
     )
     evidence += " Lower is better." * top["is_lower_better"]
     return Finding(claim, evidence, "result" if top["rank_high"] else "inconclusive")
@@ -125,7 +125,7 @@ def _table(name: str, title: str, saved: pl.DataFrame, rows: pl.DataFrame, what:
         Column("Rank range", ranks),
         columns.size("n_ratings"),
     ]
-    note = _RANKS + " The intervals of rates are truncated at 0% and 100%." * rows["is_rate"].any()
+    note = RANK_RANGE + " The intervals of rates are truncated at 0% and 100%." * rows["is_rate"].any()
     table = Table(name, title, saved, printed, printed=rows, group_by="heading", note=note)
     return table if rows.height <= _MOST_IN_VIEW else Details(f"{title}, as a table", [table])
 

@@ -18,11 +18,11 @@ _TESTS = {
         "a linear mixed model with crossed random effects (Baayen, Davidson and Bates, 2008), fitted by "
         "restricted maximum likelihood (REML)"
     ),
-    "paired t-test": "paired t-tests (Student, 1908)",
+    "paired t-test": "paired t-tests",
     "quasi-F test": (
         "quasi-F tests (Clark, 1973), which treat both prompts (or texts) and raters as random samples"
     ),
-    "t-test over raters": "t-tests over raters (Student, 1908)",
+    "t-test over raters": "t-tests over raters",
 }
 _MOST_TOLD = 4
 _MOST_IN_VIEW = 12
@@ -97,8 +97,8 @@ def _components(frame: pl.DataFrame) -> Block:
         frame,
         [columns.text("Scale", "scale"), *map(_component, names)],
         printed=rows,
-        note="Each component's proportion of the total variance is in parentheses. A dash marks a component "
-        "that the design cannot separate from the others.",
+        note="Each component's proportion of the total variance is in parentheses."
+        + " A dash marks one that the design can't separate." * (frame.height < rows.height * len(names)),
     )
     return table if rows.height <= _MOST_IN_VIEW else Details(table.title, [table], is_printed=False)
 

@@ -20,15 +20,9 @@ _DESIGN = (
     columns.number("Texts per rater", "texts_per_rater", 0),
     columns.number("Rater-hours", "rater_hours", 1),
     columns.percent("Power", "power"),
-    columns.percent("Weakest style", "power_weakest"),
-    columns.percent("Every style", "power_all"),
+    columns.percent("Power for the weakest effect", "power_weakest"),
+    columns.percent("Power for all effects", "power_all"),
     columns.number("To recruit", "n_recruited", 0),
-    columns.number("Cost", "cost", 0),
-    Column(
-        "Reaches target",
-        lambda row: "cheapest" if row["is_cheapest"] else formats.label(row["is_enough"]),
-        False,
-    ),
 )
 _COMPONENTS = (
     columns.text("Scale", "scale"),
@@ -51,6 +45,7 @@ def build(data: Data) -> Section | None:
     if not data.has("power_analytic"):  # A plan for votes has none, and a section of its own.
         return None
     (given,) = data.rows("power_assumptions")
+    given |= {"currency": data.details("power").get("currency"), "is_steering": data.is_steering}
     designs = data["power"].drop("step").sort("n_prompts", "raters_per_prompt", "n_raters", "design")
     verdict = " ".join(power.verdict(designs, given))
     blocks: list[Block] = [
@@ -61,7 +56,7 @@ def build(data: Data) -> Section | None:
             "power",
             "The fewest rater-hours that reach the target, for each number of prompts",
             designs,
-            _DESIGN,
+            _design(given["currency"]),
             printed=power.cheapest_by_prompts(designs),
             note="Where no design is enough, the row shows the most powerful that was tried.",
         ),
@@ -69,6 +64,18 @@ def build(data: Data) -> Section | None:
         Details("Assumptions of the power analysis", _grounds(data)),
     ]
     return Section(_TITLE, blocks, methods=[Method("Power", f"{power.basis(given)} {verdict}")])
+
+
+def _design(currency: str | None) -> list[Column]:
+    return [
+        *_DESIGN,
+        Column("Cost", lambda row: formats.money(row["cost"], currency, 0)),
+        Column(
+            "Reaches target",
+            lambda row: "cheapest" if row["is_cheapest"] else formats.label(row["is_enough"]),
+            False,
+        ),
+    ]
 
 
 def _grounds(data: Data) -> list[Block]:

@@ -12,7 +12,7 @@ _METHOD = Method(
     "Rates",
     "Wilson's (1927) score interval is given for each rate, which is the observed proportion of yes "
     "answers. It uses the effective sample size (Korn and Graubard, 1998) and the degrees of freedom of a "
-    "variance that is clustered by prompt and by rater.",
+    "variance that is clustered by prompt and by rater, where those are known.",
 )
 _COLUMNS = (
     columns.text("Condition", "condition"),

@@ -75,17 +75,23 @@ def _course(source: Curves, conditions: Conditions) -> str:
     """Where each style's own scale starts and ends, or else a lone scale's lowest and highest condition."""
     measure = source.axis_title.lower()
     measure = measure if measure == "rate" else f"mean {measure}"
-    own = source.rows.filter("is_own")
-    if conditions.dose and own["dose"].n_unique() > 1:
-        ends = [own.filter(dose=dose) for dose in (own["dose"].min(), own["dose"].max())]
-        both = ends[0].join(ends[1], on=["group", "scale"], suffix="_end", maintain_order="left").to_dicts()
+    own = source.rows.filter("is_own").drop_nulls("dose").filter(pl.col("dose").n_unique().over("group") > 1)
+    if own.height:
+        # Each intervention has strengths of its own.
+        ends = [part.sort("dose")[[0, -1]].to_dicts() for part in own.partition_by("group")]
+        spans = [f"{conditions.dose} {first['level']} and {last['level']}" for first, last in ends]
+        is_shared = len(set(spans)) == 1
+        means = conditions.data["descriptives" if source.is_human else "score_descriptives"]
+        subjects = conditions.subjects(conditions.share_baseline(grid(means)))
         courses = [
-            f"from {formats.mean(r['mean'], r['is_rate'])} "
-            f"to {formats.mean(r['mean_end'], r['is_rate'])} for {r['group']}"
-            for r in both
+            f"from {formats.mean(first['mean'], first['is_rate'])} to "
+            f"{formats.mean(last['mean'], last['is_rate'])} for {subjects[first['group']]}"
+            + f" (between {span})"
+            * (not is_shared)
+            for (first, last), span in zip(ends, spans, strict=True)
         ]
-        span = f"Between {conditions.dose} {ends[0]['level'][0]} and {ends[1]['level'][0]}"
-        return f"{span}, the {measure} on a style's own scale went {formats.listing(courses)}. " * bool(both)
+        opening = f"Between {spans[0]}, the" if is_shared else "The"
+        return f"{opening} {measure} on a style's own scale went {formats.listing(courses)}. "
     if source.rows["scale"].n_unique() > 1 or source.rows.height < 2:
         return f"These are the {measure}s in each condition. "
     low, high = (

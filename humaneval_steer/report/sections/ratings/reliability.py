@@ -7,6 +7,7 @@ from humaneval_steer.report import columns, formats
 from humaneval_steer.report.blocks import Block, Finding, Method, Missing, Paragraph, Remark, Section, Table
 from humaneval_steer.report.conditions import Conditions
 from humaneval_steer.report.data import Data
+from humaneval_steer.report.text.measures import OWN_TEXTS
 
 POSITION = 50
 
@@ -15,16 +16,15 @@ _METHOD = (
     "Intraclass correlations (ICC; Shrout and Fleiss, 1979) of absolute agreement were computed over all "
     "observed ratings, from the REML variance components of texts and raters (and of prompts, where raters "
     "saw different texts). The ICC of a mean rating is for the harmonic mean number of raters per text. "
-    "The intervals follow McGraw and Wong (1996). Krippendorff's alpha (Krippendorff, 2004) has an "
-    "interval from a jackknife over prompts, or over texts if there is at most one prompt. A scale that is "
-    "named after a style uses only that style's texts."
+    "The intervals follow McGraw and Wong (1996). Krippendorff's alpha (Krippendorff, 2011) has an "
+    "interval from a jackknife over prompts, or over texts if there is at most one prompt."
 )
 _KAPPA_METHOD = (
     " Fleiss's kappa (Fleiss, 1971) is also given for yes/no scales, with each text counting equally."
 )
 _BLOCK_METHOD = (
-    " ICC(2,1) and ICC(2,k) were also computed in each complete block of texts (a prompt and style, where "
-    "the study has them), and averaged over blocks, with an interval from a jackknife."
+    " ICC(2,1) and ICC(2,k) were also computed in each complete block of texts, and averaged over blocks, "
+    "with an interval from a jackknife."
 )
 
 
@@ -49,13 +49,14 @@ def build(data: Data) -> Section | None:
     covered = data["icc"].filter(pl.col("block_coverage") > 0.5) if data.has("icc") else data["icc"]
     if covered.height:
         blocks += [
-            Paragraph(_block_summary(covered)),
+            Paragraph(f"{_block(conditions)} {_block_summary(covered)}"),
             _icc_table(conditions.sort_scales(covered), conditions),
         ]
         blocks += map(Remark, data.notes("icc", "icc_blocks"))
     # With no conditions to compare, reliability is the study's result.
     findings = _cautions(overall) if data.factors else _reliable(overall) + _cautions(overall)
-    method = _METHOD + _KAPPA_METHOD * has_kappa + _BLOCK_METHOD * bool(covered.height)
+    method = _METHOD + OWN_TEXTS * ("style" in conditions.groups) + _KAPPA_METHOD * has_kappa
+    method += f"{_BLOCK_METHOD} {_block(conditions)}" * bool(covered.height)
     return Section("Reliability", blocks, findings, [Method("Reliability", method)])
 
 
@@ -99,11 +100,17 @@ def _overall_table(overall: pl.DataFrame) -> Table:
         columns.text("Band", "band_average"),
     ]
     note = (
-        "Following Koo and Li (2016), an ICC is poor below .50, moderate up to .75, good up to .90, and "
-        "excellent above that."
+        "The band is that of the mean rating's ICC. Following Koo and Li (2016), an ICC is poor below .50, "
+        "moderate up to .75, good up to .90, and excellent above that."
     )
     saved = overall.select("scale", "raters_per_text", "^(icc|band)_.*$")
     return Table("reliability", "Inter-rater reliability over all texts", saved, printed, note=note)
+
+
+def _block(conditions: Conditions) -> str:
+    shared = ["prompt"] * bool(conditions.data.design.get("n_prompts"))
+    shared += ["style"] * ("style" in conditions.groups and len(conditions.names) > 1)
+    return f"A block is the texts of one {formats.listing(shared)}." if shared else "All texts are one block."
 
 
 def _block_summary(icc: pl.DataFrame) -> str:

@@ -29,7 +29,7 @@ _CEILING = (
 _POWERED = Method(
     "Prediction-powered inference",
     "Prediction-powered inference (Angelopoulos et al., 2023) extended the ratings to all scored prompts. "
-    "Over the rated prompts, the raters' differences from unsteered text were regressed on the scorer's. "
+    "Over the rated prompts, the raters' differences from the baseline were regressed on the scorer's. "
     "The regression was evaluated at the scorer's mean over all prompts, with prompts as the unit and "
     "intervals from the t distribution.",
 )
@@ -66,8 +66,11 @@ def build(data: Data) -> Section | None:
 
 def _reach(rows: pl.DataFrame) -> str:
     ends = rows.sort("r_corrected").select("r_corrected", "scale").rows()
-    shares = [f"{formats.percent(share)} ({scale})" for share, scale in dict.fromkeys([ends[0], ends[-1]])]
-    return f"Of the noise ceiling, {rows['scorer'][0]} reaches {' to '.join(shares)}."
+    low, high = (
+        f"{formats.percent(share)} of that ceiling for {scale}" for share, scale in (ends[0], ends[-1])
+    )
+    reach = low if low == high else f"from {low} to {high.replace(' of that ceiling', '', 1)}"
+    return f"The correlation of {rows['scorer'][0]} reaches {reach}."
 
 
 def _ceiling_table(frame: pl.DataFrame) -> Table:

@@ -17,8 +17,8 @@ POSITION = 70
 _DRAWN_FEATURES = ("lexical_density", "mean_word_length", "word_entropy")
 _METHOD = Method(
     "Text features",
-    "Pearson's correlation (Pearson, 1895) relates each text feature to text quality, both per text and "
-    "per condition. The controls are left out.",
+    "Pearson's correlation relates each text feature to text quality, both per text and per condition. Any "
+    "controls are left out.",
 )
 
 
@@ -50,12 +50,7 @@ def _source(source: str) -> str:
 
 
 def _summary(correlations: pl.DataFrame) -> str:
-    sentences = [
-        (
-            "Strong steering can make a text incoherent. Simple word statistics may show at which strength "
-            "that happens."
-        )
-    ]
+    sentences = ["Simple word statistics may show where texts become incoherent."]
     if not correlations.is_empty():
         texts = (
             correlations.filter(level="stimulus").drop_nulls("r").sort(-pl.col("r").abs(), "feature", "scale")

@@ -74,9 +74,11 @@ def _finding(data: Data, claims: pl.DataFrame) -> Finding:
         return Finding(
             claim, f"Accuracy was {_by_type(data, claims)}; chance is 50%.{context}", "inconclusive"
         )
-    scores = [f"{source} ({formats.percent(share)})" for source, share in passed["source", "accuracy"].rows()]
+    scores = [
+        f"{formats.percent(share)} for “{source}”" for source, share in passed["source", "accuracy"].rows()
+    ]
     who = passed["source"][0] if len(claims) == 1 else f"{len(passed)} of {len(claims)} sources"
-    evidence = f"Against a chance level of 50%, the accuracy was: {formats.listing(scores, most=4)}."
+    evidence = f"Against a chance level of 50%, the accuracy was {formats.listing(scores, most=4)}."
     return Finding(
         f"Asked for {dimension}, {who} beat chance.", evidence + _unprompted(data, dimension) + context
     )
@@ -116,7 +118,8 @@ def _accuracy(data: Data) -> list[Block]:
     scored = [*WHO, columns.text("Scored on", "truth")]
     parts: list[Block] = [
         Paragraph(
-            "On a conflict triplet the dimensions point to different options, so always picking the other "
+            "A judgment is accurate if it picks the option that the items' true values favour. On a "
+            "conflict triplet the dimensions point to different options, so always picking the other "
             "category would score perfectly on a continuous dimension. On a control triplet only one "
             "dimension decides. To follow a dimension, a source must beat chance on the conflicts and, "
             "where the other dimension is a category, on the controls."

@@ -15,6 +15,21 @@ _YARDSTICKS = {
     "ground_truth": "A ground-truth judge",
     "other_dimension": "People on another dimension",
 }
+_MEANINGS = {
+    "ceiling": "the r² that a judge with people's own view and no noise would reach",
+    "split_half": "the r² between two random halves of the people, from which the noise ceiling is estimated",
+    "ground_truth": "the r² of a judge who answers the same triplets by the items' true values",
+    "other_dimension": "the r² of people's own embedding for another dimension",
+}
+_SENTENCES = {
+    "ceiling": " The noise ceiling, which a noiseless copy of people's view would reach, is {}.",
+    "ground_truth": " A judge who knows the items' true values reaches {}.",
+    "other_dimension": " People's own embedding for {other_dimension} reaches {}.",
+}
+_R2 = (
+    "The Procrustes r² is the proportion of one embedding's variance that another reproduces, once it is "
+    "shifted, rotated, reflected and scaled to fit. It is 1 where the two have the same shape."
+)
 _MOST_COLOURS = 6
 
 
@@ -53,23 +68,24 @@ def findings(data: Data) -> list[Finding]:
     ):
         best = group.row(0, named=True)
         ends = formats.interval(best["conf_low"], best["conf_high"], is_bounded=True)
-        evidence = f"r² = {formats.bounded(best['r2'])}, 95% CI {ends}, on {best['n_items']:,} items"
-        evidence += f"; chance: {formats.bounded(best['chance_r2'])}"
-        for name, value in _yardsticks(data).filter(reference=best["reference"])["yardstick", "r2"].rows():
-            if name != "split_half":
-                evidence += f"; {_YARDSTICKS[name].lower()}: {formats.bounded(value)}"
+        size = f"{formats.bounded(best['r2'])}, 95% CI {ends}, on {best['n_items']:,} items."
+        size += f" Shuffled items give {formats.bounded(best['chance_r2'])}."
+        for row in _yardsticks(data).filter(reference=best["reference"]).to_dicts():
+            size += _SENTENCES.get(row["yardstick"], "").format(formats.bounded(row["r2"]), **row)
+        asked = "" if best["reference"] == "neutral" else f" for {best['reference']}"
         if best["is_shown"]:
             claim = (
-                f"{best['label']} reproduces {formats.percent(best['r2'])} of people's {best['reference']} "
-                "embedding."
+                f"The embedding of “{best['label']}” reproduces {formats.percent(best['r2'])} of the "
+                f"variance in people's embedding{asked}."
             )
-            rank = f"It is the highest of {len(group)}, though its lead may be due to chance: " * (
-                len(group) > 1
-            )
-            found.append(Finding(claim, f"{rank}{evidence}."))
+            rank = f" This source is the closest of {len(group)}, though its lead may be due to chance."
+            found.append(Finding(claim, f"That share is the Procrustes r², {size}" + rank * (len(group) > 1)))
         else:
-            claim = f"No source was shown to align with people on {best['reference']}."
-            evidence = f"The closest was {best['label']}: {evidence}."
+            claim = f"No source was shown to align with people{asked}."
+            evidence = (
+                f"The closest was “{best['label']}”. The share of the variance in people's embedding that "
+                f"it reproduces, the Procrustes r², was {size}"
+            )
             if best["p_value"] * len(group) < 0.05:
                 evidence += " One of the two embeddings does not beat chance on held-out judgments."
             found.append(Finding(claim, evidence, "inconclusive"))
@@ -89,10 +105,11 @@ def _closest_pair(data: Data) -> list[Finding]:
     if (pairs := pairs.filter(~pl.any_horizontal(pl.col("a", "b").is_in(_noise(data))))).is_empty():
         return []
     best = pairs.sort(-pl.col("r2"), "a").row(0, named=True)
-    claim = f"The embeddings {best['a']} and {best['b']} share {formats.percent(best['r2'])} of their layout."
+    share = formats.percent(best["r2"])
+    claim = f"The embeddings of “{best['a']}” and “{best['b']}” share {share} of their variance."
     evidence = (
-        f"This is the Procrustes r² on {best['n_items']:,} items; chance is "
-        f"{formats.percent(best['chance_r2'])}."
+        "This is the Procrustes r², after one is rotated and scaled to fit the other, on "
+        f"{best['n_items']:,} items. Shuffled items give {formats.percent(best['chance_r2'])}."
     )
     if len(pairs) > 2:
         evidence += " Of the embeddings that beat chance, no two are more alike."
@@ -136,15 +153,15 @@ def _alignment(data: Data) -> list[Block]:
     )
     return [
         Paragraph(
-            "The Procrustes r² is the proportion of one embedding's variance that the other reproduces, "
-            "after translation, rotation, reflection and scaling. Compare it with the noise ceiling and "
-            "the other reference values, since even a judge who is never wrong does not reach 1."
+            f"{_R2} Chance is the mean r² with the items' names shuffled."
+            + " People's judgments are noisy, so read r² against the reference values below, not against 1."
+            * data.has("alignment_yardsticks")
         ),
         Figure(
             "triplet_alignment_chart",
             "Alignment with people's embeddings",
             panels.dot_panels(points, rules, "Procrustes r²"),
-            note="The bars are 95% bootstrap confidence intervals.",
+            note="The bars are 95% bootstrap confidence intervals, and the lines are reference values.",
         ),
         Details("The alignments as a table", [table]),
     ]
@@ -157,22 +174,9 @@ def _yardstick_table(data: Data) -> list[Block]:
         columns.text("People's dimension", "reference"),
         columns.text("Reference value", "name"),
         columns.bounded("r²", "r2"),
+        columns.Column("Meaning", lambda row: formats.heading(_MEANINGS[row["yardstick"]]), False),
     ]
-    note = (
-        "The noise ceiling is the split-half agreement, extrapolated to the agreement of all people with a "
-        "noiseless embedding."
-    )
-    frame = _yardsticks(data)
-    has_ceiling = "ceiling" in frame["yardstick"]
-    return [
-        Table(
-            "alignment_yardsticks",
-            "Reference values for r²",
-            frame,
-            printed,
-            note=note if has_ceiling else "",
-        )
-    ]
+    return [Table("alignment_yardsticks", "Reference values for r²", _yardsticks(data), printed)]
 
 
 def _differences(data: Data) -> list[Block]:
@@ -195,7 +199,7 @@ def _differences(data: Data) -> list[Block]:
             columns.text("A", "a"),
             columns.text("B", "b"),
             columns.text("People's dimension", "against"),
-            columns.number("r² of A − B", "estimate", signed=True),
+            columns.number("r² of A minus r² of B", "estimate", signed=True),
             columns.interval(),
         ],
         printed=frame.with_columns(a=full_label("_a"), b=full_label("_b"), against=against),
@@ -215,7 +219,11 @@ def _matrix(data: Data) -> list[Block]:
         "Two sources that answer by position, or avoid the same few names, are alike for that reason alone."
     )
     figure = Figure("procrustes", "Procrustes r² between all embeddings", chart, note=note)
-    return [Heading("All embeddings compared"), figure]
+    return [
+        Heading("All embeddings compared"),
+        *[Paragraph(_R2)] * (not data.has("triplet_alignment")),
+        figure,
+    ]
 
 
 def _maps(data: Data) -> list[Block]:

@@ -34,8 +34,10 @@ def build(data: Data) -> Section | None:
     if not data.has("embeddings"):
         return Section("Triplet judgments", _exclusions(data)) if data.has("triplet_exclusions") else None
     opening = (
-        "Each judgment says which of two items is more like a third, in a named dimension or, if neutral, "
-        "in none. An embedding places the items so that their distances explain one source's judgments."
+        "Each judgment says which of two items is more like a third. Its dimension is what the items were "
+        "to be compared on, and is called neutral where none was named. A source is a group of people, or "
+        "a model with a method. An embedding places the items so that their distances explain one source's "
+        "judgments."
     )
     if model := _only_model(data):
         opening += f" The methods steer {model}."
@@ -75,8 +77,9 @@ def _fits(data: Data) -> list[Block]:
     ]
     printed += [columns.number("Loss", "loss", 3), accuracy]
     note = (
-        "The held-out accuracy is the proportion of unseen judgments that the embedding predicts. Chance "
-        "is .500, at a loss of 0.693."
+        "The held-out accuracy is the proportion of unseen judgments that the embedding predicts, and "
+        "chance is .500. The loss is the mean negative log probability of the judgments, so lower is "
+        "better, and chance is 0.693."
     )
     if fits["odd_one_out_accuracy"].is_not_null().any():
         printed.append(columns.bounded("Odd one out", "odd_one_out_accuracy", 3))
@@ -135,7 +138,9 @@ def _fit_findings(data: Data) -> list[Finding]:
         return []
     fits = data["embedding_fits"]
     shares = formats.span(fits["test_accuracy"], formats.percent)
-    subject = f"The {fits['source'][0]} embedding predicts" if len(fits) == 1 else "The embeddings predict"
+    subject = (
+        f"The embedding of “{fits['source'][0]}” predicts" if len(fits) == 1 else "The embeddings predict"
+    )
     evidence = f"Chance is 50%. There are {formats.count(int(fits['n_triplets'].sum()), 'judgment')}."
     claim = f"{subject} {shares} of held-out judgments."
     if fits["beats_chance"].any():

@@ -8,6 +8,8 @@ from humaneval_steer.report import formats
 from humaneval_steer.report.blocks import Finding
 from humaneval_steer.report.columns import Row
 from humaneval_steer.report.conditions import Conditions, level_labels
+from humaneval_steer.report.text.inference import left_out
+from humaneval_steer.report.text.measures import on_scale
 from humaneval_steer.report.text.ratings import caveats
 
 UNSTEERED, MARGINAL, BASELINE, PAIR = KINDS = ("unsteered", "marginal", "baseline", "pair")
@@ -21,6 +23,7 @@ _FIELDS = (
 
 _MOST_WINNERS = 4
 _MOST_BEATEN = 3
+_MOST_SCALES = 5
 
 
 def kind_of(conditions: Conditions) -> pl.Expr:
@@ -97,10 +100,10 @@ class Wording:
         claim = f"No effect was established on {self._measure} of {self._scales(rows)}."
         evidence = (
             f"{self._source()}{rows['is_significant'].sum():,} of {formats.count(rows.height, 'contrast')} "
-            "reached significance after Holm's adjustment, but did not pass the gatekeeping and Bonferroni "
-            "rules that cover the report's other tests."
+            "reached significance after Holm's adjustment, but not after the further adjustment for the "
+            "report's other tests, by gatekeeping and Bonferroni's correction."
         )
-        return Finding(claim, evidence, "inconclusive")
+        return Finding(claim, formats.heading(evidence), "inconclusive")
 
     def spillover(self, rows: pl.DataFrame) -> str:
         """The exploratory contrasts, in a sentence or two."""
@@ -196,13 +199,19 @@ class Wording:
         gains, data = self._gains(moved), self.conditions.data
         intact, ruined = gains.filter(pl.col("by").is_null()), gains.drop_nulls("by")
         top = (intact if intact.height else gains).row(0, named=True)
-        on_scale = "" if top["is_own"] or moved["scale"].n_unique() == 1 else f" in {top['scale']}"
+        scale = "" if top["is_own"] or moved["scale"].n_unique() == 1 else f" in {top['scale']}"
         where = " where the text is not ruined" * bool(intact.height and gains["by"][0] is not None)
-        text = (
-            f"{self._source()}{moved.height:,} of {formats.count(tested.height, 'contrast')} with "
-            f"{reference} showed this, after Holm's adjustment. The largest{on_scale}{where} was for "
-            f"{self.conditions.name(top)}: {_estimate(top, signed=True)}, {start} of "
-            f"{formats.mean(top['reference_mean'], top['is_rate'])}.{self._direction(moved)}"
+        name = f"“{top['contrast']}”" if top["kind"] == PAIR else self.conditions.name(top)
+        opening = (
+            f"{moved.height:,} of {tested.height:,} contrasts with {reference} showed this, after Holm's "
+            f"adjustment. {'The largest' if moved.height > 1 else 'That one'}{scale}{where} was for {name}:"
+            if tested.height > 1
+            else f"the difference from {reference} was significant for {name}:"
+        )
+        text = formats.heading(
+            f"{self._source()}{opening} {_estimate(top, signed=True)}, {start} of "
+            f"{formats.mean(top['reference_mean'], top['is_rate'])}{self._range(top)}."
+            f"{self._direction(moved)}"
         )
         if ruined.height:
             worst, signs = ruined.row(0, named=True), formats.listing(sorted(set(ruined["by"].explode())))
@@ -218,6 +227,9 @@ class Wording:
         scales = self._scales(rows.filter("is_lower_better"))
         return f" On {scales}, lower is better." if scales else ""
 
+    def _range(self, row: Row) -> str:
+        return on_scale(self.conditions.data, [row["scale"]], self.scorer)
+
     def _source(self) -> str:
         return f"By {self.scorer}, " if self.scorer else ""
 
@@ -229,7 +241,26 @@ class Wording:
         ]
 
     def _between_conditions(self, rows: pl.DataFrame) -> list[Finding]:
-        return self._between(rows, "conditions")
+        if not self.conditions.baselines or rows.is_empty():
+            return self._between(rows, "conditions")
+        baseline, findings = f"“{self.conditions.baseline}”", []
+        scales = self.conditions.sort_scales(rows.filter("is_significant")).partition_by("scale")
+        for own in scales[:_MOST_SCALES]:
+            scale = own["scale"][0]
+            for moved in own.with_columns(is_rise=pl.col("estimate") > 0).partition_by("is_rise"):
+                names = formats.listing((f"“{name}”" for name in largest(moved)["contrast"]), most=6)
+                verb = self._verb.replace("was", "were") if moved.height > 1 else self._verb
+                way = "higher" if moved["is_rise"][0] else "lower"
+                where = f" on {scale}" * (not self.conditions.has_one_scale)
+                start = f"where “{largest(moved)['reference'][0]}” had a mean"
+                evidence = self._evidence(moved, rows.filter(scale=scale), baseline, start)
+                findings.append(Finding(f"{names} {verb} {way}{where} than {baseline}.", evidence))
+        unmoved = rows.filter(~pl.col("scale").is_in(self._moved_scales(rows)))
+        return [
+            *findings,
+            *left_out(len(scales[:_MOST_SCALES]), len(scales), "scale"),
+            *self._open(unmoved, f"{self._measure} of {self._scales(unmoved)}", f"from {baseline}"),
+        ]
 
     def _between(self, rows: pl.DataFrame, things: str, factor: str = "") -> list[Finding]:
         unmoved = rows.filter(~pl.col("scale").is_in(self._moved_scales(rows)))
@@ -249,21 +280,28 @@ class Wording:
             claim = f"In all, {wins.height:,} of {tested} between {things} showed a difference{where}."
             evidence = f"{self._source()}each was significant after Holm's adjustment."
             if wins.height < rows.height:
-                evidence = (
-                    f"{self._source()}the rest were not significant after Holm's adjustment, or not testable."
-                )
+                untested = ", or could not be tested" * rows["p_adjusted"].has_nulls()
+                evidence = f"{self._source()}the rest were not significant after Holm's adjustment{untested}."
             told.append(Finding(claim, formats.heading(evidence)))
         return told + findings
 
     def _win(self, rows: pl.DataFrame, names_scale: bool, factor: str) -> Finding:
         scale, winner, is_lower_better = rows.select("scale", "contrast", "is_lower_better").row(0)
         beaten = formats.listing((f"“{name}”" for name in rows["reference"]), most=_MOST_BEATEN + 1)
-        gaps = "; and by ".join(_estimate(row, signed=False) for row in rows.head(_MOST_BEATEN).to_dicts())
+        gaps = formats.listing(
+            (
+                f"“{row['reference']}” " * (rows.height > 1) + f"by {_estimate(row, signed=False)}"
+                for row in rows.head(_MOST_BEATEN).to_dicts()
+            ),
+            between="; ",
+        ).replace("] and “", "]; and “")
+        span = self._range(rows.row(0, named=True))
+        span = f",{span}" if span else ""
         way = "better" if is_lower_better else "higher"
         basis = f"in the marginal means of {factor}, " if factor else ""
         return Finding(
             f"“{winner}” {self._verb} {way}{f' on {scale}' * names_scale} than {beaten}.",
-            formats.heading(f"{self._source()}{basis}it led by {gaps}.{self._direction(rows)}"),
+            formats.heading(f"{self._source()}{basis}it led {gaps}{span}.{self._direction(rows)}"),
         )
 
     def _scales(self, rows: pl.DataFrame) -> str:
@@ -281,10 +319,14 @@ class Wording:
             formats.difference(end, is_rate, signed=True)
             for end in tested.select(pl.col("conf_low").min(), pl.col("conf_high").max()).row(0)
         )
+        verdict, reach = f"the difference {compared} was not significant", "interval reaches"
+        if tested.height > 1:
+            verdict = f"none of the {tested.height:,} differences {compared} was significant"
+            reach = "intervals reach"
+        span = on_scale(self.conditions.data, tested["scale"], self.scorer)
         evidence = (
-            f"{self._source()}no difference {compared} was significant after Holm's adjustment "
-            f"({formats.count(tested.height, 'contrast')}). That does not show that there is none: the "
-            f"confidence intervals reach from {low} to {high}{formats.POINTS * is_rate}."
+            f"{self._source()}{verdict} after Holm's adjustment. That does not show that there is no effect: "
+            f"the 95% confidence {reach} from {low} to {high}{formats.POINTS * is_rate}{span}."
         )
         claim = claim or f"No effect was established on {what}."
         return [Finding(claim, formats.heading(evidence), "inconclusive")]

@@ -19,22 +19,22 @@ def basis(given: Assumptions) -> str:
     else:
         size = f"{count(given['n_raters'], 'rater')} and {count(given['n_prompts'], 'prompt')}"
         source = f"the variance components of a {given['source']} of {size}"
+    growth = " at the highest strength, and grows in proportion to the strength"
+    found = "a style's effect is significant at any strength"
+    if not given.get("is_steering", True):
+        growth, found = "", "the best condition differs significantly from another"
     effect = (
         "The true effects are taken to be those observed there, which overstates power if they were "
         "overestimated."
         if given["effect"] is None
-        else (
-            f"The true effect is {label(given['effect'])} scale points. Where there are strengths, it grows "
-            "in proportion to them and reaches that size at the highest."
-        )
+        else f"The true effect is {label(given['effect'])} scale points{growth}."
     )
     return (
         f"A simulation-based power analysis (Green and MacLeod, 2016) ran {given['n_simulations']:,} "
         f"simulated studies per design, using {source}. The simulated ratings are censored at the ends of "
         "the scale, as in a Tobit model (Tobin, 1958). "
-        f"{effect} Power is the probability that a style's effect is significant at any strength, or that "
-        "the best system differs from another, by the test that the design calls for and after Holm's "
-        "adjustment, averaged over the styles or scales."
+        f"{effect} Power is the probability that {found}, by the test that the design calls for and after "
+        "Holm's adjustment. It is averaged over the scales."
     )
 
 

@@ -22,12 +22,13 @@ def methods(data: Data) -> list[Method]:
     if data.has("judge_recipes"):
         paragraphs.append(Method("Models' judgments", _judging(data)))
     if data.has("embedding_fits"):
+        n_starts = data.setting("triplets.n_starts")
         text = (
-            "Crowd-kernel embeddings (Tamuz et al., 2011) were fitted with μ = "
-            f"{data.setting('triplets.mu')}, and the best of {data.setting('triplets.n_starts')} starts was "
-            "kept. The held-out accuracy comes from five-fold cross-validation, which stops once 20,000 "
-            "judgments are scored. One person's answers about the same three items are always in the same "
-            "fold."
+            "Crowd-kernel embeddings (Tamuz et al., 2011) were fitted with the regularising constant μ = "
+            f"{data.setting('triplets.mu')}, from {formats.count(n_starts, 'random start')}, keeping the "
+            "best fit. The held-out accuracy comes from five-fold cross-validation, which stops once "
+            "20,000 judgments are scored. One person's answers about the same three items are always in "
+            "the same fold."
         )
         paragraphs.append(Method("Embeddings", text))
     if data.has("triplet_accuracy"):
@@ -49,7 +50,7 @@ def methods(data: Data) -> list[Method]:
         )
         if data.has("triplet_alignment"):
             text += (
-                " Bootstrap intervals (Efron and Tibshirani, 1993) come from 1,999 resamples of the items, "
+                " Bootstrap intervals (Efron, 1982) come from 1,999 resamples of the items, "
                 "and are widened by the variability of r² over refits to resampled judgments. They treat "
                 "people's embedding as fixed."
             )
@@ -61,7 +62,7 @@ def _judging(data: Data) -> str:
     configs, steps = data["judge_recipes"], data["provenance"].filter(verb="judge").sort("step")
     latest = {details.get("label"): details for details in map(json.loads, steps["details"])}
     models = [_model(label, latest.get(label, {})) for label in configs["model"].unique().sort()]
-    used = [f"{name} {how}" for name, how in _STEERING.items() if name in configs["method"]]
+    used = [f"“{name}” {how}" for name, how in _STEERING.items() if name in configs["method"]]
     text = (
         f"The triplets were put to {formats.listing(models)}. The answer is the option whose whole name has "
         f"the higher likelihood. Of the methods, {'; '.join(used)}."
