@@ -120,6 +120,18 @@ def test_long_names_are_whole_and_an_axis_has_the_scales_range(opened):
         assert (min(numbers), max(numbers)) == (1, 4)
 
 
+def test_on_a_phone_each_scorers_panel_stays_under_the_raters(opened):
+    with opened("example", PHONE) as page:
+        styles = ["anger", "disgust", "fear", "joy", "sadness", "surprise"]
+        raters, model = (
+            [page.get_by_text(f"{style} · {source}", exact=True).bounding_box() for style in styles]
+            for source in ("raters", "model")
+        )
+        assert [box["x"] < PHONE / 2 for box in raters + model] == [True, False] * 6
+        heights = [box["y"] for pair in zip(raters[::2], model[::2], strict=True) for box in pair]
+        assert heights == sorted(heights)
+
+
 def test_a_phone_has_the_contents_and_a_wide_table_scrolls_under_its_labels(opened):
     with opened("example", PHONE, is_drawn=False) as page:
         page.click("nav summary")

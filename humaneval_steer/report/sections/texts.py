@@ -80,9 +80,7 @@ def _summary(data: Data, frame: pl.DataFrame) -> str:
         if data.has("text_flags") and (n := data["text_flags"][flag].sum())
     ]
     summary += f" Of all texts, {formats.listing(flagged)}." * bool(flagged)
-    if data.is_simulated and data.has_ratings:
-        summary += " The ratings are simulated, and do not depend on what the texts say."
-    return summary
+    return summary + " Simulated ratings and scores do not depend on what the texts say." * data.is_simulated
 
 
 def _browser(data: Data, frame: pl.DataFrame, conditions: Conditions) -> TextBrowser:

@@ -16,7 +16,6 @@ def power_grid(points: pl.DataFrame) -> Drawing:
         tooltip=[
             alt.Tooltip("power:Q", title="Power", format=".1%"),
             alt.Tooltip("texts_per_rater:Q", title="Texts per rater"),
-            alt.Tooltip("cost:Q", title="Cost", format=",.0f"),
         ],
     )
     shade = alt.Color(

@@ -8,7 +8,7 @@ from humaneval_steer.report.charts import labels, parts
 from humaneval_steer.report.theme import Drawing
 
 _SIDE, _LONE_SIDE = 370, 520  # pixels
-_SMALLEST_SIDE, _MARGIN = 340, 24
+_SMALLEST_SIDE, _MARGIN = 314, 22  # The smallest fits a phone of 360 pixels.
 _MOST_LABELS = 150
 
 

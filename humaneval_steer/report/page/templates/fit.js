@@ -140,6 +140,7 @@ function fitted(spec, room) {
       const strips = chart.vconcat.filter((strip) => turnOf(strip) === turn);
       const rows = strips.flatMap(rowsOf);
       fitFacet(strips[0], rows);
+      strips[0].facet.sort.field = "place";
       return { strip: strips[0], rows };
     });
     const places = valuesOf({ field: "place" }, wholes[0].rows);
