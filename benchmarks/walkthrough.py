@@ -1,45 +1,18 @@
-"""Every verb in the order of a study, on seeded inputs of any size.
+"""Every verb, in the order of each kind of study. `inputs.py` describes the studies."""
 
-The models are the tests' three-layer random ones, so that the package's own work is what shows.
-"""
-
-import importlib
+import argparse
 import shlex
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import walk_packages
+from typing import Literal
 
 import numpy as np
-import polars as pl
-from main_job import write_study
+from inputs import STUDIES
 
+import humaneval_steer
 from humaneval_steer import Study
-from humaneval_steer.survey.ratings.scales import EMOTIONS
-
-_WORDS = "the a of rain door letter morning quiet small loud friend road house walked said bright".split()  # noqa: SIM905
-_EMOTION_STUDY = """
-[model]
-name = "../model"
-[corpus]
-source = "corpus.csv"
-[generation]
-prompts = "prompts.txt"
-max_new_tokens = 32
-temperature = 1.0
-[scoring]
-classifier = "../classifier"
-"""
-_TRIPLET_STUDY = """
-[model]
-name = "../model"
-[triplets]
-items = "items.csv"
-n_test = {n_test}
-[judge]
-methods = ["prompt", "diffmean"]
-"""
-_REHEARSAL = ["simulated_limesurvey.csv", "simulated_prolific.csv"]
 
 
 @dataclass(frozen=True)
@@ -47,71 +20,104 @@ class Verb:
     folder: str
     command: str
     call: Callable[[Study], object]
-    writes: bool = True
+    writes: Literal["warehouse", "files", "nothing"] = "warehouse"
+    db: str = "study.duckdb"
 
     @property
-    def db(self) -> str:
-        return "rehearsal.duckdb" if self.folder.endswith("rehearsal") else "study.duckdb"
+    def study(self) -> str:
+        return self.folder.partition("/")[0]
 
     @property
     def arguments(self) -> list[str]:
         return [*shlex.split(self.command), "--db", self.db]
 
 
+def _ingest(folder: str, *files: str, db: str = "study.duckdb") -> Verb:
+    return Verb(folder, f"ingest {' '.join(files)}", lambda s: s.ingest(*files), db=db)
+
+
+def _rehearsal(study: str, export: str) -> list[Verb]:
+    return [
+        Verb(study, "simulate", Study.simulate, "files"),
+        _ingest(f"{study}/rehearsal", export, "simulated_prolific.csv", db=_REHEARSAL),
+    ]
+
+
+_REHEARSAL = "rehearsal.duckdb"
+
 VERBS = [
-    Verb("ratings", "ingest ratings.csv scores.csv", lambda s: s.ingest("ratings.csv", "scores.csv")),
-    Verb("ratings", "status", Study.status, writes=False),
-    Verb("ratings", "sql 'from descriptives'", lambda s: s.sql("from descriptives"), writes=False),
-    Verb("ratings", "report", Study.report, writes=False),
-    Verb("ratings", "ingest wave2.csv", lambda s: s.ingest("wave2.csv")),
+    Verb("new", "init emotion", lambda s: s.init("emotion"), "files"),
+    _ingest("balanced", "ratings.csv", "scores.csv"),
+    Verb("balanced", "status", Study.status, "nothing"),
+    Verb("balanced", "sql 'from descriptives'", lambda s: s.sql("from descriptives"), "nothing"),
+    Verb("balanced", "report", Study.report, "files"),
+    _ingest("balanced", "wave2.csv"),
     Verb(
-        "ratings", "decide exclude late1 --reason test", lambda s: s.decide("exclude", "late1", reason="test")
+        "balanced",
+        "decide exclude late1 --reason test",
+        lambda s: s.decide("exclude", "late1", reason="test"),
     ),
-    Verb("ratings", "forget late2", lambda s: s.forget("late2")),
-    Verb("ratings", "analyze --full", lambda s: s.analyze(full=True)),
-    Verb("ratings", "power", Study.power),
-    Verb("ratings", "export", Study.export, writes=False),
-    Verb("new", "init emotion", lambda s: s.init("emotion"), writes=False),
-    Verb("texts", "vectors", Study.vectors),
-    Verb("texts", "generate", Study.generate),
-    Verb("texts", "score", Study.score),
-    Verb("texts", "run", Study.run, writes=False),
-    Verb("texts", "survey --format limesurvey", lambda s: s.survey("limesurvey")),
-    Verb("texts", "simulate", Study.simulate, writes=False),
-    Verb("texts/rehearsal", f"ingest {' '.join(_REHEARSAL)}", lambda s: s.ingest(*_REHEARSAL)),
-    Verb("texts/rehearsal", "ledger", Study.ledger_summary, writes=False),
-    Verb("texts/rehearsal", "pay --bonus 1", lambda s: s.pay(bonus=1)),
-    Verb("triplets", "judge", Study.judge),
+    Verb("balanced", "forget late2", lambda s: s.forget("late2")),
+    Verb("balanced", "ingest --remove wave2.csv", lambda s: s.ingest(remove="wave2.csv")),
+    Verb("balanced", "analyze --full", lambda s: s.analyze(full=True)),
+    Verb("balanced", "power", Study.power),
+    Verb("balanced", "export", Study.export, "files"),
+    Verb("balanced", "export manuscript", lambda s: s.export("manuscript"), "files"),
+    _ingest("balanced", "exports/package", db="restored.duckdb"),
+    _ingest("crowd", "ratings.csv"),
+    Verb("crowd", "report", Study.report, "files"),
+    Verb("crowd", "analyze --full", lambda s: s.analyze(full=True)),
+    Verb("crowd", "power", Study.power),
+    Verb("crowd", "export", Study.export, "files"),
+    _ingest("votes", "votes.csv"),
+    Verb("votes", "power", Study.power),
+    Verb("votes", "report", Study.report, "files"),
+    Verb("votes", "export", Study.export, "files"),
+    _ingest("pairs", "texts.csv"),
+    Verb("pairs", "survey", Study.survey),
+    *_rehearsal("pairs", "simulated_jspsych.jsonl"),
+    _ingest("hosted", "texts.csv"),
+    Verb("hosted", "serve --port 0", lambda s: s.serve(port=0)),
+    Verb("hosted", "analyze", Study.analyze),
+    Verb("steering", "vectors", Study.vectors),
+    Verb("steering", "generate", Study.generate),
+    Verb("steering", "score", Study.score),
+    Verb("steering", "export vectors", lambda s: s.export("vectors"), "files"),
+    Verb("steering", "survey --format limesurvey", lambda s: s.survey("limesurvey")),
+    Verb("steering", "survey --links", Study.links),
+    *_rehearsal("steering", "simulated_limesurvey.csv"),
+    Verb("steering/rehearsal", "ledger", Study.ledger_summary, "nothing", _REHEARSAL),
+    Verb("steering/rehearsal", "pay --bonus 1", lambda s: s.pay(bonus=1), db=_REHEARSAL),
+    Verb("interventions", "calibrate", Study.calibrate),
+    Verb("interventions", "run", Study.run),
+    Verb("triplets", "survey", Study.survey),
+    *_rehearsal("triplets", "simulated_jspsych.jsonl"),
+    Verb("triplets/rehearsal", "report", Study.report, "files", _REHEARSAL),
+    Verb("triplets/rehearsal", "export", Study.export, "files", _REHEARSAL),
+    Verb("judging", "judge", Study.judge),
 ]
 
 
-def prepare(root: Path, times: float, seed: int) -> None:
-    """Write the inputs of studies that are `times` the papers' size."""
-    rng = np.random.default_rng(seed)
-    for name in ("ratings", "new", "texts", "triplets"):
-        (root / name).mkdir()
-    n_prompts = max(round(19 * times), 3)
-    write_study(root / "ratings", n_prompts, seed)
-    first = pl.read_csv(root / "ratings" / "ratings.csv")
-    rank = pl.col("participant_id").rank("dense")
-    late = first.filter(rank <= 5).with_columns(participant_id=pl.format("late{}", rank))
-    late.write_csv(root / "ratings" / "wave2.csv")
+def package_modules() -> list[str]:
+    """All that the verbs import as they go, for a process that is to have it loaded beforehand."""
+    own = [module.name for module in walk_packages(humaneval_steer.__path__, "humaneval_steer.")]
+    models = [f"transformers.models.{name}.modeling_{name}" for name in ("llama", "roberta")]
+    return [*(name for name in own if not name.endswith("__main__")), *models, "pingouin"]
 
-    def sentences(n: int) -> list[str]:
-        return [f"{' '.join(rng.choice(_WORDS, rng.integers(4, 12)))} {i}." for i in range(n)]
 
-    n_texts = round(2100 * times)
-    corpus = {"text": sentences(n_texts), "label": rng.choice([*EMOTIONS, "neutral"], n_texts)}
-    pl.DataFrame(corpus).write_csv(root / "texts" / "corpus.csv")
-    (root / "texts" / "prompts.txt").write_text("\n".join(sentences(n_prompts)))
-    (root / "texts" / "study.toml").write_text(_EMOTION_STUDY)
+def add_studies_option(parser: argparse.ArgumentParser) -> None:
+    def names(text: str) -> list[str]:
+        if unknown := set(text.split(",")) - set(STUDIES):
+            parser.error(f"There is no study {min(unknown)!r}.")
+        return text.split(",")
 
-    n_items = round(46 * max(times, 1) ** 0.5)
-    items = {"item": [f"thing {i}" for i in range(n_items)], "kind": rng.choice(["tool", "fruit"], n_items)}
-    pl.DataFrame(items | {"size": rng.lognormal(2, 1, n_items)}).write_csv(root / "triplets" / "items.csv")
-    (root / "triplets" / "study.toml").write_text(_TRIPLET_STUDY.format(n_test=round(2500 * times)))
+    parser.add_argument(
+        "--only", type=names, default=list(STUDIES), metavar="A,B", help=f"Some of {', '.join(STUDIES)}."
+    )
 
-    sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-    tiny = importlib.import_module("tiny_models")
-    tiny.save_tiny_model(root / "model")
-    tiny.save_tiny_classifier(root / "classifier", [*EMOTIONS, "neutral"])
+
+def prepare(root: Path, study: str, times: float, seed: int) -> Sequence[Verb]:
+    """Write one study's inputs to its folder under `root`, and return its verbs."""
+    (root / study).mkdir(parents=True)
+    STUDIES[study](root / study, times, np.random.default_rng(seed))
+    return [verb for verb in VERBS if verb.study == study]
