@@ -58,7 +58,10 @@ def moderators(
                         gaps.append((names | {"rater_group": level}, gain - largest))
             rows += tested(data, model, roles, gaps, ("primary",))
     if fields and not rows:
-        note("moderators", "A gain can be compared between groups only where there is unsteered text.")
+        note(
+            "moderators",
+            "Groups of raters are compared on their gains over a baseline, and this study has none.",
+        )
     return finished(rows, {**series_columns(data.grid), **_MODERATOR_COLUMNS}, "moderators")
 
 

@@ -8,18 +8,17 @@ import polars as pl
 from humaneval_steer.stats.arrays import floats, table
 from humaneval_steer.stats.grid import Baselines
 from humaneval_steer.stats.notes import collect_notes
-from humaneval_steer.stats.ratings._effects import effects
+from humaneval_steer.stats.ratings._effects import effect_rows
 from humaneval_steer.stats.ratings._prepare import Factors, Panel, Ratings, prepare
 from humaneval_steer.stats.ratings.answers import likert_scales
-from humaneval_steer.stats.roles import Names
+from humaneval_steer.stats.roles import Names, roles_of
 
-COLUMNS = {
+_TESTS = {
     **dict.fromkeys(["scale", "family", "contrast", "reference"], pl.String),
     **floats("estimate", "conf_low", "conf_high", "p_value", "p_adjusted"),
     "is_significant": pl.Boolean,
-    **floats("rating_estimate", "rating_p_adjusted"),
-    "is_consistent": pl.Boolean,
 }
+COLUMNS = {**_TESTS, **floats("rating_estimate", "rating_p_adjusted"), "is_consistent": pl.Boolean}
 
 
 def rank_effects(
@@ -38,8 +37,11 @@ def rank_effects(
     if not short:
         return table([], COLUMNS)
     ranked = replace(data, panels=[_ranked(panel, short) for panel in data.panels])
+    roles = roles_of(data.scales, quality)
     with collect_notes():  # `effects` has given them
-        on_ratings, on_ranks = (effects(each, quality=quality, lower_is_better=()) for each in (data, ranked))
+        on_ratings, on_ranks = (
+            table(effect_rows(each, roles, "effects"), _TESTS, sort="scale") for each in (data, ranked)
+        )
     # The design alone chooses the contrasts, so the two tables have the same rows.
     beside = on_ratings.select(pl.col("estimate", "p_adjusted", "is_significant").name.prefix("rating_"))
     is_same_way = pl.col("estimate").sign() == pl.col("rating_estimate").sign()

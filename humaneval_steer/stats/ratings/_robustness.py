@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from operator import itemgetter
 
 import numpy as np
 import polars as pl
@@ -15,13 +15,16 @@ from humaneval_steer.stats.notes import collect_notes
 from humaneval_steer.stats.ratings._effects import effect_rows
 from humaneval_steer.stats.ratings._prepare import Prepared
 from humaneval_steer.stats.ratings._tradeoffs import Margins, recommended, searches
-from humaneval_steer.stats.ratings.model import model_of
+from humaneval_steer.stats.ratings.model import models_of
 from humaneval_steer.stats.ratings.sampling import observed
 from humaneval_steer.stats.roles import Names, Roles, roles_of
 
-# Up to so many prompts, each is left out by a new fit. Past it, one fit is close enough and far quicker.
+# Up to so many prompts, a mixed model is fitted anew without each. Past it, one fit is close enough.
 _MOST_REFITS = 30
+# A prompt whose deletion leaves less than this share of a standard error held nearly all of the variance.
+_COLLAPSE = 0.01
 _NOTHING = {"effect": "not supported", "recommendation": "none"}
+_contrast = itemgetter("scale", "contrast", "reference", "marginal_factor")
 _NAMES = {"kind": pl.String, "variant": pl.String}
 _SUMMARY_COLUMNS = {
     **_NAMES,
@@ -36,7 +39,7 @@ class Variant:
     kind: str
     name: str
     data: Prepared
-    left_out: int | None = None  # a prompt of `data` to delete from its fit
+    left_out: int | None = None  # a prompt of `data` to leave out
 
 
 @dataclass(frozen=True)
@@ -64,13 +67,11 @@ def robustness(
     `largest_shift` is the largest move of a primary estimate, in rating points.
     """
     roles = roles_of(main.scales, quality, lower_is_better)
-    rows = _effects(main, roles)
-    expected, without = _findings(main, rows, margin, roles), cache(lambda: _deletion(main, rows))
+    expected = _findings(main, _effects(main, roles), margin, roles)
     summaries: list[Row] = []
     changes: list[Row] = []
     for variant in variants:
-        own = _effects(variant.data, roles) if variant.left_out is None else without()(variant.left_out)
-        found = _findings(variant.data, own, margin, roles)
+        found = _findings(variant.data, _effects_of(variant, roles), margin, roles)
         names = {"kind": variant.kind, "variant": variant.name}
         changed = [
             {**names, "finding": finding, "subject": subject, "main": verdict, "changed_to": new}
@@ -97,15 +98,7 @@ def robustness(
 def without_each_prompt(data: Prepared) -> Iterator[Variant]:
     """Leave out one prompt at a time. Two must remain, or the conclusions would be of another kind."""
     for code, prompt in enumerate(data.prompts if len(data.prompts) > 2 else []):
-        name = f"without prompt {prompt}"
-        if len(data.prompts) > _MOST_REFITS:
-            yield Variant("prompt", name, data, code)
-        else:
-            yield Variant("prompt", name, _without(data, code))
-
-
-def _without(data: Prepared, item: int) -> Prepared:
-    return data.keeping(lambda panel: panel.item != item)
+        yield Variant("prompt", f"without prompt {prompt}", data, code)
 
 
 def _effects(data: Prepared, roles: Roles) -> list[Row]:
@@ -113,27 +106,49 @@ def _effects(data: Prepared, roles: Roles) -> list[Row]:
         return [row for row in effect_rows(data, roles, "effects") if row["family"] != "spillover"]
 
 
-def _deletion(data: Prepared, rows: list[Row]) -> Callable[[int], list[Row]]:
-    """The effects without a prompt, from the fit to all of them."""
-    by_scale = [[row for row in rows if row["scale"] == scale] for scale in data.scales]
-    parts = [
-        (
-            own,
-            model_of(data, own[0]["scale"]).without_each_prompt(np.array([row["__weights"] for row in own])),
-        )
-        for own in by_scale
-        if own
-    ]
+def _effects_of(variant: Variant, roles: Roles) -> list[Row]:
+    data = variant.data
+    if variant.left_out is None:
+        return _effects(data, roles)
+    if ("deletion", roles) not in data.cache:
+        data.cache["deletion", roles] = _deletion(data, roles)
+    return list(data.cache["deletion", roles](variant.left_out))
+
+
+def _deletion(data: Prepared, roles: Roles) -> Callable[[int], list[Row]]:
+    """The effects without a prompt: from the fit to all of them wherever that will do, and else refitted."""
+    rows, parts = _effects(data, roles), {}
+    for model in models_of(data):
+        own = [
+            row | {"n_prompts": max(row["n_prompts"] - 1, 1)} for row in rows if row["scale"] == model.scale
+        ]
+        is_exact = model.name == "paired t-test"
+        if own and (is_exact or len(data.prompts) > _MOST_REFITS):
+            deleted = model.without_each_prompt(np.array([row["__weights"] for row in own]))
+            parts[model.scale] = own, deleted, np.array([row["std_error"] for row in own])
+    scales = {row["scale"] for row in rows}
 
     def without(prompt: int) -> list[Row]:
-        found = []
-        for own, deleted in parts:
+        found, left = [], set(scales)
+        for scale, (own, deleted, errors) in parts.items():
             columns = deleted(prompt)
-            values = zip(own, *(column.tolist() for column in columns.values()), strict=True)
-            found += [row | dict(zip(columns, new, strict=True)) for row, *new in values]
-        return adjusted(found)
+            is_sound = (columns["std_error"] > _COLLAPSE * errors)[errors > 0].all()
+            if is_sound and np.isfinite(columns["estimate"]).all():
+                left.remove(scale)
+                values = zip(own, *(column.tolist() for column in columns.values()), strict=True)
+                found += [row | dict(zip(columns, new, strict=True)) for row, *new in values]
+        return adjusted(found + (_refitted(data, rows, roles, left, prompt) if left else []))
 
     return without
+
+
+def _refitted(data: Prepared, rows: list[Row], roles: Roles, scales: set[str], prompt: int) -> list[Row]:
+    """The contrasts of `rows` on some scales. They keep their families, which depend on the other scales."""
+    some = replace(data, panels=[panel for scale, panel in data.by_scale() if scale in scales])
+    families = {_contrast(row): row["family"] for row in rows}
+    with collect_notes():
+        found = effect_rows(some.keeping(lambda panel: panel.item != prompt), roles, "effects")
+    return [row | {"family": families[_contrast(row)]} for row in found if _contrast(row) in families]
 
 
 def _counts(variant: Variant) -> Row:

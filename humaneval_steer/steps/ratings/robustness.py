@@ -49,15 +49,29 @@ def check_robustness(analysis: Analysis, evidence: Evidence) -> None:
     analysis.results["robustness"], analysis.results["robustness_changes"] = found.variants, found.changes
 
 
+def without_rule(reason: str) -> str:
+    """The name of the variant that brings back those whom a rule excludes."""
+    return f"without the rule {reason}"
+
+
 def _other_settings(analysis: Analysis, main: "stats.Prepared") -> Iterator[_OtherSetting]:
     """Each rule that excludes someone turned off, and the other way to treat gaps. Consent always holds."""
-    flow = analysis.reader.rows("select distinct reason from raters where n_ratings > 0 order by reason")
+    flow = analysis.reader.rows(
+        "select distinct reason from raters where n_ratings > 0 and not is_included order by reason"
+    )
     reasons = [reason for (reason,) in flow if reason in get_args(Reason)]
     for reason in reasons:
         skip = [*analysis.settings.exclusions.skip, reason]
-        yield _OtherSetting("exclusion", f"without the rule {reason}", "exclusions.skip", skip)
+        yield _OtherSetting("exclusion", without_rule(reason), "exclusions.skip", skip)
     if not reasons:
-        analysis.notes.append(("robustness", None, "No optional rule excludes anyone who gave ratings."))
+        who = (
+            "Only rules that can't be switched off excluded people who gave ratings"
+            if flow
+            else "Nobody who gave ratings was excluded"
+        )
+        analysis.notes.append(
+            ("robustness", None, f"{who}, so there is no variant without an exclusion rule.")
+        )
     # Conclusions never use imputed ratings, so only dropping raters can change them.
     if analysis.settings.design.imputation == "drop_rater":
         if "incomplete" in reasons:
@@ -89,5 +103,14 @@ def _subsets(analysis: Analysis, main: "stats.Prepared") -> Iterator["stats.Vari
     if is_flagged.any():
         name = f"without the {is_flagged.sum():,} cut-off, empty or looping texts"
         yield stats.Variant("texts", name, main.keeping(lambda panel: ~is_flagged[panel.text]))
+        return
+    n_texts, n_endings = analysis.reader.rows("select count(*), count(finish_reason) from stored_texts")[0]
+    if not n_texts:
+        note = "The texts' wording is not known, so there is no variant without empty or looping texts."
     else:
-        analysis.notes.append(("robustness", None, "No text is flagged as cut off, empty or looping."))
+        note = (
+            "No text is cut off, empty or looping."
+            if n_endings == n_texts
+            else "No text is empty or looping."
+        )
+    analysis.notes.append(("robustness", None, note))
