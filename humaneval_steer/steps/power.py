@@ -18,9 +18,11 @@ from humaneval_steer.stats.ratings.power.simulation import analytic_power, power
 from humaneval_steer.steps.ratings.inputs import RatingInputs
 from humaneval_steer.steps.ratings.survey import screening_passages
 from humaneval_steer.steps.shared.context import Context
+from humaneval_steer.steps.shared.plans import store_plan
 from humaneval_steer.survey.ratings.scales import EMOTIONS, Scale
 from humaneval_steer.survey.simulation import simulate_ratings, stimulus_grid
-from humaneval_steer.warehouse import Reader, Step
+from humaneval_steer.vocabulary import is_steering
+from humaneval_steer.warehouse import Reader
 
 _USUAL_PROMPTS = (5, 10, 15, 19, 25, 30, 35, 40, 50, 60, 80, 100, 125, 150, 200)
 _USUAL_EFFECT = 0.2  # of the scale, which is about half the gains in the emotion paper
@@ -63,16 +65,15 @@ def plan_study(context: Context) -> pl.DataFrame:
         styles = settings.generation.styles
         basis = _from_paper(list(EMOTIONS) if styles == "all" else styles, settings.generation.strengths)
     tables = _tables(context, basis, n_own_prompts)
-    assumptions = tables["power_assumptions"].row(0, named=True)
+    grid = basis.data.grid
+    assumptions = tables["power_assumptions"].row(0, named=True) | {
+        "currency": settings.power.currency,
+        "is_steering": is_steering({name: grid.baselines.get(name) for name in grid.factors}),
+    }
     say("\n".join([power_wording.basis(assumptions), power_wording.prices(assumptions)]))
     say("\n".join(power_wording.verdict(tables["power"], assumptions)))
     say(power_wording.analytic(tables["power_analytic"]))
-    if context.warehouse.path.exists() or context.study_file.exists():
-        is_simulated = basis.source == "simulated pilot"
-        with context.write(Step("power", origin="simulated" if is_simulated else None)) as writer:
-            for name, frame in tables.items():
-                writer.delete(name)
-                writer.insert(name, frame)
+    store_plan(context, tables)
     return tables["power"]
 
 

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from humaneval_steer import Study
+from humaneval_steer.report.blocks import Figure
 from humaneval_steer.survey.simulation import simulate_ratings, stimulus_grid
 
 FORMULA = '=HYPERLINK("x") & 100% _of_ {it} | <b>é</b>'
@@ -55,8 +56,13 @@ def fieldwork(tmp_path_factory):
     study = Study(folder / "study.duckdb")
     study.ingest(*(folder / f"{name}.csv" for name in ("ratings", "prolific", "scores")), range=(0, 7))
     study.decide("exclude", platform_id(25), reason="Ada's neighbour")
-    study.analyze()
+    study.analyze(full=True)
     return study
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    monkeypatch.setattr(Figure, "svg", lambda figure: "<svg/>")
 
 
 @pytest.fixture

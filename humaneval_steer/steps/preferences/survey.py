@@ -102,7 +102,9 @@ def _design(context: Context) -> PreferenceInstrument:
         _shows_prompt(survey.show_prompt, stimuli["prompt"]),
     )
     blocks = []
-    for block in with_sides(deal(pairs, survey.pairs_per_rater, rng), rng):
+    dealt = deal(pairs, survey.pairs_per_rater, rng)
+    n_catches = survey.catch_pairs_for(max(map(len, dealt)))
+    for block in with_sides(dealt, rng):
         screens = []
         for pair, is_swapped in block:
             others = {*style_of.values()} - {style_of.get(name) for name in pair.match}
@@ -110,7 +112,7 @@ def _design(context: Context) -> PreferenceInstrument:
             shown = wording[pair.stimuli[0]], wording[pair.stimuli[1]]
             screen = Screen(pair.prompt if show_prompt else None, pair.stimuli, shown, asked)
             screens.append(screen.swapped() if is_swapped else screen)
-        catches = [_catch(screens[n % len(screens)], n, protocol.words) for n in range(survey.catch_pairs)]
+        catches = [_catch(screens[n % len(screens)], n, protocol.words) for n in range(n_catches)]
         blocks.append((*screens, *catches))
     asks = tuple(_ask(scale, settings, protocol.words) for scale in scales)
     is_mirrored = survey.raters_per_prompt % 2 == 0

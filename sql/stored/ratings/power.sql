@@ -3,9 +3,9 @@
 -- key: design, n_prompts, raters_per_prompt, n_raters
 create table power (
     n_prompts integer not null,
-    raters_per_prompt integer not null, -- Included raters for each text.
+    raters_per_prompt integer not null, -- Included raters for each text, or for each pair.
     n_raters integer not null, -- Included raters in all.
-    power double not null check (power between 0 and 1), -- Chance that a style's effect is established after Holm's adjustment, averaged over styles.
+    power double not null check (power between 0 and 1), -- Chance that a style's effect is established after Holm's adjustment, averaged over styles. For votes, that of the one pair that differs.
     conf_low double not null, -- Lower end of the 95% interval for the simulation's error.
     conf_high double not null, -- Upper end of that interval.
     power_all double not null check (power_all between 0 and 1), -- Chance that every style's effect is established.
@@ -20,7 +20,7 @@ create table power (
     is_enough boolean not null, -- Whether power reaches the target.
     is_cheapest boolean not null, -- Whether this is the design that does so in the fewest rater-hours.
     step integer not null,
-    design varchar check (design in ('prompt', 'blocks', 'crossed')), -- What a rater gets: prompt (all its texts), blocks (one of them) or crossed (all texts).
+    design varchar check (design in ('prompt', 'blocks', 'crossed', 'pairs')), -- What a rater gets: prompt (all its texts), blocks (one of them), crossed (all texts) or pairs (to vote on).
     texts_per_rater integer, -- The most texts that one person rates.
     minutes double, -- The time that they take, with consent and screening. Null in a plan from format 1.
     rater_hours double -- The time of all included raters.

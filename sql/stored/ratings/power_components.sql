@@ -1,9 +1,9 @@
 -- One row per scale: the variance components behind the plan in power. Each is a standard deviation in scale
--- points, before ratings are cut off at the ends of the scale.
+-- points, before ratings are cut off at the ends of the scale. A preference study has one row, votes, where a win is 1.
 -- key: scale
 create table power_components (
     scale varchar not null,
-    n_contrasts integer not null, -- Primary contrasts on this scale.
+    n_contrasts integer not null, -- Primary contrasts on this scale, or the pairs of conditions that meet.
     sd_prompt double not null, -- Between prompts.
     sd_text double not null, -- Between texts, beyond their prompt and condition.
     sd_rater double not null, -- Between raters' own levels.
