@@ -30,10 +30,11 @@ RATING_TABLES = (
 
 @pytest.fixture(scope="module")
 def package(fieldwork):
-    """Drawing the figures is most of an export's time, so only one is drawn."""
+    """Drawing the figures is most of an export's time, so only one is drawn. No check is run again."""
     draw = Figure.svg
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Figure, "svg", lambda figure: draw(figure) if figure.name == "effects" else "<svg/>")
+        patch.setattr(stats, "robustness", None)
         return fieldwork.export()
 
 
@@ -44,15 +45,15 @@ def restored(package, tmp_path_factory):
     return study
 
 
-@pytest.fixture
-def undrawn(monkeypatch):
-    monkeypatch.setattr(Figure, "svg", lambda figure: "<svg/>")
-
-
 def assert_same(first, second, names):
-    for name in names:
-        query = f"select columns(lambda c: c <> 'scorer') from {name} order by all"
-        assert_frame_equal(first.sql(query), second.sql(query), rel_tol=1e-9, abs_tol=1e-12)
+    with first.warehouse.read() as one, second.warehouse.read() as other:
+        for reader in (one, other):
+            reader.pin("raters", "analysis_ratings")
+        for name in names:
+            query = f"select columns(lambda c: c <> 'scorer') from {name} order by all"
+            found = one.query(query)
+            assert found.height
+            assert_frame_equal(found, other.query(query), rel_tol=1e-9, abs_tol=1e-12)
 
 
 def assert_nothing_moved(package):
@@ -75,6 +76,14 @@ def test_the_package_ingests_into_the_same_results(fieldwork, restored):
 def test_the_readme_names_the_results_that_de_identifying_changed(package):
     # The scorer is named after a local folder, which the package leaves out.
     assert re.search(rf"{_DIFFERS}.*\n.*alignment", (package / "README.md").read_text(encoding="utf-8"))
+
+
+def test_the_full_checks_are_copied_less_those_on_absent_people(fieldwork, package):
+    own = fieldwork.robustness().sort("kind", "variant")
+    shared = pl.read_csv(package / "results/robustness.csv").drop("simulated")
+    assert "without the rule rejected" in own["variant"]
+    assert_frame_equal(shared, own.remove(variant="without the rule rejected"), check_dtypes=False)
+    assert "without each prompt in turn" in (package / "report.html").read_text(encoding="utf-8")
 
 
 def test_nothing_in_it_points_to_a_person_or_a_folder(fieldwork, package):
@@ -223,6 +232,8 @@ def test_lmertest_refits_a_crowd_s_model_and_new_settings_travel(
     package = study.export()
     printed = run_r(package / "analysis.R")
     assert {"effects", "leaderboard", "variance_components"} <= set(re.findall(r"(\w+) .*: agrees", printed))
+    if errors == "model-based":
+        return  # The settings are the same in both cases.
     again = Study(tmp_path / "again" / "new.duckdb")
     again.ingest(package)
     assert_same(study, again, ["effects", "leaderboard", "effect_models", "scales"])

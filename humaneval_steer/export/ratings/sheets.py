@@ -64,7 +64,10 @@ def design_sheets(grid: Grid, meanings: Mapping[str, str]) -> dict[str, Sheet]:
         "conditions": Sheet(
             conditions,
             "One row per rated condition, without the controls.",
-            {**meanings, "unsteered": "Whether its texts are unsteered."},
+            {
+                **meanings,
+                "unsteered": "Whether it is the baseline, which in a steering study is unsteered text.",
+            },
         ),
         "contrasts": Sheet(
             pl.DataFrame(sides, schema=schema, orient="row").unique(maintain_order=True),
@@ -81,8 +84,8 @@ def design_sheets(grid: Grid, meanings: Mapping[str, str]) -> dict[str, Sheet]:
 def model_sheet(frame: pl.DataFrame, meanings: Mapping[str, str]) -> Sheet:
     """The rows that the mixed model was fitted to."""
     own = {
-        "rating": "The rating, or a rater's mean over the copies of one unsteered text.",
-        "condition": "The condition in words. Unsteered copies filed under several styles are one.",
+        "rating": "The rating, or a rater's mean over the copies of one text.",
+        "condition": "The condition in words. A baseline that is filed under several conditions is one.",
         "text": "The text's number within this scale.",
     }
     description = (

@@ -1,10 +1,11 @@
 """Building the shared package.
 
 Its tables, figures and report come from a second warehouse that holds only the de-identified rows. So none of
-them can tell more than those rows do, and what a reader will get is tried before it is written."""
+them can tell more than those rows do, and what a reader will get is tried before it is written. Only the
+checks of `analyze --full`, which are slow and say nothing of any one person, are copied and not repeated."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,12 +24,14 @@ from humaneval_steer.participants.shareable import ABSENT, WITHHELD
 from humaneval_steer.progress import say
 from humaneval_steer.steps.analyze import analyze
 from humaneval_steer.steps.ingest.restore import store_tables
+from humaneval_steer.steps.ratings.robustness import without_rule
 from humaneval_steer.steps.report import build_report
 from humaneval_steer.steps.shared.context import Context, Kind, has_rows
 from humaneval_steer.steps.shared.sheets import relation_sheet
 from humaneval_steer.warehouse import Reader, Step, Warehouse, catalog
 
 _SUMMARIES = ("descriptives", "score_descriptives", "exclusion_flow", "imputations")
+_CHECKS = ("robustness", "robustness_changes", "rank_effects")
 _MODEL_STEPS = ("vectors", "generate", "score", "judge")
 
 
@@ -36,19 +39,23 @@ def write(context: Context, folder: Path) -> None:
     analyze(context)
     settings = context.settings
     with context.warehouse.read() as reader:
+        reader.pin("raters", "analysis_ratings")
         if not any(has_rows(reader, *kind.evidence) for kind in context.kinds):
             raise UserError("There is nothing to share yet. Ingest ratings, scores or triplets first.")
-        reader.pin("raters")
         shared = deidentify(reader, settings)
         own_results, history = _results(reader), _history(reader)
-        is_full = reader.analyses()[context.kinds[0].name]
+        full = reader.query("select topic, is_full from stored_analyses where is_full")
+        plan = reader.value("select arg_max(details, step) from provenance where verb = 'power'")
 
     with TemporaryDirectory() as scratch:
         copy = context.as_stored(Warehouse(Path(scratch, "shared.duckdb")))
-        _fill(copy, shared)
-        analyze(copy, is_full)
+        _fill(copy, shared, plan)
+        analyze(copy)
+        if full.height:
+            _copy_checks(copy, own_results, full)
         with copy.warehouse.read() as reader:
-            reader.pin("raters", "analysis_ratings")
+            reader.pin("raters", keep=True)
+            reader.pin("analysis_ratings")
             results = _results(reader)
             found = {
                 **dict(_data(reader, context.kinds)),
@@ -71,10 +78,14 @@ def write(context: Context, folder: Path) -> None:
         say(f"De-identifying changed these tables, as its README says: {', '.join(differing)}.")
 
 
-def _fill(copy: Context, shared: Shared) -> None:
+def _fill(copy: Context, shared: Shared, plan: str | None) -> None:
     """Load the copy. A rule may rest on people who are now absent, so a verdict that moved is set back."""
     with copy.transaction() as (writer, _):
         store_tables(writer, shared.tables, shared.facts)
+        if plan and "power_assumptions" in shared.tables:
+            with writer.step(Step("power", details=json.loads(plan))):  # The step holds the currency.
+                writer.delete("power_assumptions")
+                writer.insert("power_assumptions", shared.tables["power_assumptions"])
         moved = writer.query(
             "select verdicts.* from verdicts join raters using (rater) "
             "where verdicts.is_included <> raters.is_included",
@@ -84,6 +95,17 @@ def _fill(copy: Context, shared: Shared) -> None:
             with writer.step(Step("decide")):
                 writer.upsert("stored_decisions", moved.with_columns(note=pl.lit(WITHHELD)))
             shared.tables["stored_decisions"] = writer.table("stored_decisions").drop("step").sort("rater")
+
+
+def _copy_checks(copy: Context, own: Mapping[str, Sheet], full: pl.DataFrame) -> None:
+    """Add what `analyze --full` added, less the variants that rest on the ratings of absent people."""
+    is_shared = ~pl.col("variant").is_in([without_rule(reason) for reason in ABSENT])
+    with copy.warehouse.write() as writer, writer.step(Step("analyze", details={"full": True})):
+        for name in _CHECKS:
+            frame = own[name].frame
+            writer.insert(name, frame.filter(is_shared) if "variant" in frame.columns else frame)
+        writer.insert("analysis_notes", own["analysis_notes"].frame.filter(pl.col("analysis").is_in(_CHECKS)))
+        writer.upsert("stored_analyses", full)
 
 
 def _results(reader: Reader) -> dict[str, Sheet]:
