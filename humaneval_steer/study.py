@@ -1,11 +1,11 @@
 """`Study`, the Python API: signatures and docstrings. The work is done in `steps`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from functools import cached_property
+from functools import cached_property, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from humaneval_steer import steps
 from humaneval_steer.kinds import KINDS, TRIPLETS
@@ -25,6 +25,18 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 Names = PathLike | Sequence[PathLike]
 Bounds = tuple[float, float]
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _staying_open(method: Method) -> Method:
+    """For a verb that reads several times, and does nothing slow in between that would shut writers out."""
+
+    @wraps(method)
+    def call(study: "Study", *arguments: Any, **options: Any) -> Any:
+        with study.warehouse.staying_open():
+            return method(study, *arguments, **options)
+
+    return cast(Method, call)
 
 
 class Study:
@@ -80,6 +92,7 @@ class Study:
         """Write a commented study.toml with a paper's protocol, or the simulated example's files."""
         return steps.init.init(self._context, template)
 
+    @_staying_open
     def status(self) -> "steps.status.Status":
         """What is stored, who is excluded, and what to do next."""
         return steps.status.status(self._context)
@@ -270,6 +283,7 @@ class Study:
         ):
             steps.serve.serve(self._context, host, port, texts_per_rater is not None)
 
+    @_staying_open
     def links(self, url: str | None = None, out: PathLike | None = None) -> "pl.DataFrame":
         """The cells that still need raters, each with its link. Also writes them to `links.csv`."""
         with self._context.overriding({"survey.url": url}):
@@ -288,6 +302,7 @@ class Study:
         """
         return steps.simulate.simulate(self._context, Path(out or self.folder / "rehearsal"), raters, seed)
 
+    @_staying_open
     def ingest(
         self,
         *files: "PathLike | pl.DataFrame | pd.DataFrame",
@@ -374,20 +389,24 @@ class Study:
         )
         self.analyze()
 
+    @_staying_open
     def ledger(self, *ids: str) -> "pl.DataFrame":
         """Everyone on Prolific or in the survey, or just these people, with how the two records fit."""
         return steps.ledger.ledger(self._reads.analysed(), ids)
 
+    @_staying_open
     def ledger_summary(self) -> str:
         """The ledger's counts, in words."""
         return steps.ledger.ledger_summary(self._reads.analysed())
 
+    @_staying_open
     def decide(self, decision: Literal["include", "exclude", "clear"], *ids: str, reason: str = "") -> None:
         """Include or exclude people by hand, or clear such a decision. The report prints the reason."""
         self._context.collect()
         steps.decide.decide(self._context, decision, ids, reason)
         self.analyze()
 
+    @_staying_open
     def pay(
         self, bonus: float | None = None, out: PathLike | None = None, relist: bool = False
     ) -> list[Path]:
@@ -422,6 +441,7 @@ class Study:
         self._context.collect()
         steps.analyze.analyze(self._context, full)
 
+    @_staying_open
     def report(self, out: PathLike | None = None) -> Path:
         """Write the report as one HTML file, by default reports/report.html beside the warehouse."""
         return steps.report.write_report(self._context, out)
@@ -430,6 +450,7 @@ class Study:
         """Check where a report would go, and start on its chart library, which overlaps with other work."""
         return steps.report.prepare_report(self._context, out)
 
+    @_staying_open
     def build_report(self) -> "Report":
         """The report in memory, with its `findings`, `figures` and `tables`. A notebook shows it whole."""
         return steps.report.build_report(self._reads.analysed())
@@ -447,10 +468,12 @@ class Study:
             self._context, what, Path(out).expanduser() if out else self.folder / "exports" / what
         )
 
+    @_staying_open
     def sql(self, query: str, *parameters: Any, write_files: bool = False) -> "pl.DataFrame":
         """Run a read-only query. Each `?` in it takes a parameter. `write_files` allows `copy ... to`."""
         return self._reads.sql(query, parameters, write_files)
 
+    @_staying_open
     def table(self, name: str) -> "pl.DataFrame":
         """A relation by name. A result table is brought up to date first."""
         return self._reads.table(name)

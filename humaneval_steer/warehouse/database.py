@@ -4,8 +4,9 @@ import re
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from threading import local
 from typing import Any
 
 import duckdb
@@ -33,6 +34,18 @@ class Warehouse:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._kept: dict[object, Any] = {}
+        self._thread = local()
+
+    @contextmanager
+    def staying_open(self) -> Iterator[None]:
+        """Let the reads inside share one opening of the file, which takes 30 ms. A write closes it first."""
+        with ExitStack() as held:
+            outer = getattr(self._thread, "held", None)
+            self._thread.held = outer or held
+            try:
+                yield
+            finally:
+                self._thread.held = outer
 
     @contextmanager
     def read(self) -> Iterator[Reader]:
@@ -44,6 +57,8 @@ class Warehouse:
             )
         with self._connect(self.path, read_only=True) as connection:
             if self._is_current(connection):
+                if held := getattr(self._thread, "held", None):
+                    held.enter_context(self._connect(self.path, read_only=True))
                 yield Reader(connection, self._kept)
                 return
         with self.write():
@@ -119,6 +134,8 @@ class Warehouse:
         """DuckDB's own lock can't cover a file that is about to be created or swapped."""
         from filelock import FileLock, Timeout
 
+        if held := getattr(self._thread, "held", None):
+            held.close()
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(self._beside(".lock", prefix="."), timeout=LOCK_WAIT_SECONDS):

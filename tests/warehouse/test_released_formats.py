@@ -50,9 +50,10 @@ def test_a_released_warehouse_opens_whole(archive, tmp_path):
     assert any(before[name].height for name in DATA if name in before)
 
     study = Study(path)
-    for name, frame in stored.items():
-        now = study.table(name).select(frame.columns)
-        assert frame.join(now, on=frame.columns, how="anti", nulls_equal=True).is_empty(), name
+    with study.warehouse.read() as reader:
+        for name, frame in stored.items():
+            now = reader.table(name).select(frame.columns)
+            assert frame.join(now, on=frame.columns, how="anti", nulls_equal=True).is_empty(), name
     assert study.build_report().findings
     before["raters"] = before["raters"].drop("median_duration")  # It follows each person's workload now.
     for name, frame in before.items():

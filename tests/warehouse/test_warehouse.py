@@ -231,3 +231,14 @@ def test_kept_rows_serve_only_an_unchanged_study(study, load, wide, write):
         add=True,
     )
     assert n_included() == 7
+
+
+def test_a_file_that_stays_open_is_released_for_a_write_and_at_the_end(study, load, wide, write):
+    load(write(wide))
+    with study.warehouse.staying_open():
+        assert study.sql("select count(*) from raters where is_included").item() == 6
+        with pytest.raises(duckdb.Error):
+            duckdb.connect(study.warehouse.path)
+        study.decide("exclude", "p0", reason="a test")
+        assert study.sql("select count(*) from raters where is_included").item() == 5
+    duckdb.connect(study.warehouse.path).close()

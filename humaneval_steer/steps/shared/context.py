@@ -131,8 +131,9 @@ class Context:
     @property
     def kind(self) -> Kind:
         """The last kind that applies, since the first is the default."""
-        settings = self.settings
-        return next(kind for kind in reversed(self.kinds) if kind.applies(settings, self._has_rows))
+        with self.warehouse.staying_open():
+            settings = self.settings
+            return next(kind for kind in reversed(self.kinds) if kind.applies(settings, self._has_rows))
 
     def collect(self) -> None:
         """Ingest what `serve` has taken since the last time."""
