@@ -1,5 +1,6 @@
 """The result of testing whether a scorer can be trusted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -11,9 +12,16 @@ class Check:
     conf_low: float | None
     conf_high: float | None
     chance: float
-    is_passed: bool
+    is_passed: bool | None
+    """None if the texts allowed no test, which is neither a pass nor a failure."""
     anchors: tuple[float, float] | None = None
     """The mean score of intact texts, and of their damaged copies."""
+
+
+def validity(checks: Sequence[Check]) -> bool | None:
+    """False if any check failed, true if all passed, and otherwise None: the scorer is unchecked."""
+    outcomes = {each.is_passed for each in checks}
+    return False if False in outcomes else True if outcomes == {True} else None
 
 
 def check(

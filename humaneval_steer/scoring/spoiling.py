@@ -44,7 +44,7 @@ def _looping(passage: Passage, _: Sequence[Passage]) -> list[str]:
 
 
 def _off_topic(passage: Passage, sample: Sequence[Passage]) -> list[str]:
-    """The reply to another prompt. With one prompt the text stays, so no measure passes."""
+    """The reply to another prompt. With one prompt the text stays, so there is no test."""
     # Neighbours in a list of prompts are often alike, so start half the list away.
     start = sample.index(passage) + len(sample) // 2
     others = islice(cycle(sample), start, start + len(sample))
@@ -70,14 +70,18 @@ def check_measure(
 
     A tie counts half, and so does a missing answer, or a measure could pass by answering only the easy ones.
     """
-    if not sample or not tests:
-        return [Check(test, 0, None, None, None, 0.5, is_passed=False) for test in tests]
-    intact, checks = measure(sample), []
+    intact, checks = measure(sample) if sample and tests else [], []
     for test in tests:
-        answers = zip(intact, measure(spoiled(sample, test)), strict=True)
+        copies = spoiled(sample, test)
+        if [copy.text for copy in copies] == [passage.text for passage in sample]:
+            checks.append(Check(test, 0, None, None, None, 0.5, is_passed=None))
+            continue
+        answers = zip(intact, measure(copies), strict=True)
         pairs = [(good, bad) for good, bad in answers if good is not None and bad is not None]
         lead = sum((sign * good > sign * bad) - (sign * good < sign * bad) for good, bad in pairs)
         result = check(test, len(sample), 0.5 + lead / len(sample) / 2, 0.5, LEAST_ACCURACY)
+        if lead == len(sample) and not result.is_passed:  # So few texts that no measure could pass.
+            result = replace(result, is_passed=None)
         if pairs:
             result = replace(result, anchors=(fmean(p[0] for p in pairs), fmean(p[1] for p in pairs)))
         checks.append(result)

@@ -45,8 +45,13 @@ def test_a_judge_passes_only_on_the_damage_that_it_notices():
 
 
 @pytest.mark.parametrize("n_texts", [0, 3])
-def test_a_judge_cannot_pass_on_too_few_texts(n_texts):
+def test_a_faultless_judge_neither_passes_nor_fails_on_too_few_texts(n_texts):
     checks = check_judge(lambda texts: [text in SENTENCES for text in texts], SENTENCES[:n_texts])
+    assert [each.is_passed for each in checks] == [None, None]
+
+
+def test_a_judge_that_errs_fails_even_on_few_texts():
+    checks = check_judge(lambda texts: [text not in SENTENCES for text in texts], SENTENCES[:3])
     assert [each.is_passed for each in checks] == [False, False]
 
 

@@ -125,6 +125,31 @@ def test_scores_checks_and_votes_lead_to_a_recommendation(study, mock, capsys):
     assert len(mock.calls) == len(mock.tries) and judged.sql("from provenance").equals(before)
 
 
+@pytest.mark.parametrize(("scale", "n_prompts", "tail"), [("fluency", 12, ""), ("relevance", 1, TAIL)])
+def test_a_check_that_cannot_run_leaves_the_judge_unchecked(study, tmp_path, scale, n_prompts, tail):
+    rows = [
+        (
+            f"Day {day % n_prompts}?",
+            f"{day}-{gain}",
+            "joy",
+            gain,
+            f"{day} {'smile ' * gain * (1 + day % 2)}{tail}",
+        )
+        for day in range(12)
+        for gain in (0, 2)
+    ]
+    scoring = study(rubrics=RUBRICS | {scale: "Is it fluent?"}).settings.scoring.model_dump()
+    other = Study(tmp_path / "other.duckdb", scoring=scoring, design={"quality_scales": [scale]})
+    other.ingest(pl.DataFrame(rows, ["prompt", "stimulus", "style", "strength", "text"], orient="row"))
+    other.score()
+    is_valid, description = other.sql("select is_valid, description from scorers where kind = 'llm'").row(0)
+    assert is_valid is None and "is unchecked" in description
+    assert other.sql("from scorer_checks").is_empty()
+    if n_prompts > 1:
+        best = other.recommendations().row(0, named=True)
+        assert best["strength"] == 2 and "(j) is unchecked" in best["reason"]
+
+
 def test_a_judges_pairs_do_not_make_a_preference_study(study, tmp_path):
     judged = study(pairs={"{style}": "More {style}?"})
     judged.score()

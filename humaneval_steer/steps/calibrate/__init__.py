@@ -8,6 +8,7 @@ import tomlkit
 
 from humaneval_steer.errors import UserError
 from humaneval_steer.progress import say
+from humaneval_steer.scoring.checks import validity
 from humaneval_steer.scoring.probe import load_encoder
 from humaneval_steer.scoring.protocol import Passage
 from humaneval_steer.settings import Settings
@@ -68,7 +69,7 @@ def calibrate(context: Context, replace: bool) -> Calibration:
     for model in dict.fromkeys(each.model for each in steered):
         bench = Bench(context.models.language_model(model), encoder, classify, prompts, grid)
         if bench.unchecked:
-            say(f"These measures failed their checks, and are not used: {', '.join(bench.unchecked)}.")
+            say(f"These measures did not pass their checks, and are not used: {', '.join(bench.unchecked)}.")
         own = [each for each in steered if each.model == model]
         candidates = [
             c for each in own for c in _candidates(context, settings, bench, each, styles[each.name])
@@ -114,7 +115,7 @@ def _style_measure(context: Context, settings: Settings, styles: set[str]) -> tu
         )
     sample = [Passage("A text.", {style: style for style in styles}, False)]
     ready = scorer.load(sample)
-    if not all(check.is_passed for check in ready.checks()):
+    if validity(ready.checks()) is False:
         say(f"{scorer.name} FAILED its check, so don't rely on the gains or on the choice of layers.")
     return ready.score, styles & ready.score(sample)[0].keys()
 

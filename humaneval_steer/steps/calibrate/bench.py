@@ -55,7 +55,7 @@ class Bench:
 
     @property
     def unchecked(self) -> list[str]:
-        """The measures of damage that failed their checks, and so are not used."""
+        """The measures of damage that did not pass their checks, and so are not used."""
         return sorted(self._gauge.measures.keys() - self._gauge.anchors.keys())
 
     def unit_strength(self, vectors: Sequence[StyleVector]) -> float:

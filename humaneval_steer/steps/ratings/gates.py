@@ -21,7 +21,7 @@ class Gates:
     unchecked: list[str] = field(default_factory=list)
     """The judges among them that no check has tested."""
     left_out: list[str] = field(default_factory=list)
-    """The measures of damage that failed their checks."""
+    """The measures of damage that did not pass their checks."""
 
 
 def automatic_gates(analysis: Analysis, given: RatingInputs) -> Gates:
@@ -47,7 +47,7 @@ def automatic_gates(analysis: Analysis, given: RatingInputs) -> Gates:
             name = f"measured {measure}" if measure in taken else measure
             gates.scores.append(given.intactness.filter(scale=measure).with_columns(scale=pl.lit(name)))
             gates.margins[name] = settings.decisions.damage_margin
-        gates.left_out = [name for name in DAMAGE_SCALES if name in failed]
+        gates.left_out = [name for name in DAMAGE_SCALES if not given.validity.get(name, True)]
     return gates
 
 

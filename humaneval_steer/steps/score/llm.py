@@ -90,7 +90,12 @@ def run_judge(context: Context, settings: Settings, judge: LlmJudge, passages: S
 
     lower = [rubric.scale for rubric in rubrics if rubric.scale in settings.design.lower_is_better]
     basis = _digest(
-        [keys[q] for q in questions if q in answers], shown, list(judge.rubrics), list(judge.pairs), lower
+        [keys[q] for q in questions if q in answers],
+        shown,
+        list(judge.rubrics),
+        list(judge.pairs),
+        lower,
+        len(sample),
     )
     if stored.get("answers") == basis:
         say(f"The scores of {judge.name} are up to date.")

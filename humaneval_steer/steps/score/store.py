@@ -5,8 +5,9 @@ from dataclasses import asdict
 import polars as pl
 
 from humaneval_steer.errors import UserError
-from humaneval_steer.scoring.checks import Check
+from humaneval_steer.scoring.checks import Check, validity
 from humaneval_steer.scoring.protocol import Passage, Scores
+from humaneval_steer.scoring.spoiling import FEWEST_WORDS
 from humaneval_steer.warehouse import Reader, Writer
 
 ABOUT_SCORERS = ("scorer_checks", "scorers", "damage_anchors")
@@ -26,18 +27,20 @@ def register(
 ) -> None:
     for table in ABOUT_SCORERS:
         writer.delete(table, "scorer = ?", [name])
+    if untested := [check for check in checks if check.is_passed is None]:
+        description += f" {verdict(name, untested[0])}"
     row = {
         "scorer": name,
         "kind": kind,
         "model": model,
         "description": description,
-        "is_valid": all(check.is_passed for check in checks) if checks else None,
+        "is_valid": validity(checks),
     }
     writer.insert("scorers", pl.DataFrame([row]))
-    rows = [{"scorer": name, **asdict(check)} for check in checks]
+    rows = [{"scorer": name, **asdict(check)} for check in checks if check.is_passed is not None]
     anchors = [each.pop("anchors") for each in rows]
     writer.insert("scorer_checks", pl.DataFrame(rows))
-    if kind == "damage" and anchors[0]:
+    if kind == "damage" and anchors and anchors[0]:
         intact, damaged = anchors[0]
         writer.insert("damage_anchors", pl.DataFrame({"scorer": name, "intact": intact, "damaged": damaged}))
 
@@ -61,8 +64,11 @@ def verdict(name: str, check: Check) -> str:
     outcome = "passed" if check.is_passed else "FAILED, so don't rely on its scores"
     test, _, scale = check.test.replace("_", "-").partition(" ")
     name = f"{name} {scale}".strip()
-    if check.accuracy is None:
-        return f"{name} could not be tested on {test} texts, for want of intact ones."
+    if check.is_passed is None:
+        needed = f"intact texts of {FEWEST_WORDS} words or more" + ", to several prompts" * (
+            test == "off-topic"
+        )
+        return f"The scorer {name} is unchecked: its test on {test} copies needs at least four {needed}."
     return (
         f"The accuracy of {name} on {check.n:,} {test} texts is {check.accuracy:.0%} "
         f"(chance {check.chance:.0%}): {outcome}."
