@@ -5,6 +5,7 @@ from pathlib import Path
 from humaneval_steer.errors import UserError
 from humaneval_steer.steps.report import prepare_report, write_report
 from humaneval_steer.steps.shared.context import Context, need_models
+from humaneval_steer.steps.triplets.intent import require_intent
 
 
 def run(context: Context) -> Path:
@@ -16,13 +17,8 @@ def run(context: Context) -> Path:
             f"{context.study_file} has no {wanted} section, so there is nothing to run. "
             "Start with `humaneval-steer init emotion` or `humaneval-steer init triplets`."
         )
-    if {"generation", "judge"} <= sections and "triplets" not in sections:
-        raise UserError(
-            f"Did you mean to add a triplet study? In {context.study_file}, [judge] asks a model which items "
-            "are alike, and has nothing to do with the texts of [generation]. To have a model judge those "
-            "texts, use [[scoring.llm]], or `judge` under [scoring], and remove [judge]. To run both "
-            "studies, name the `items` under [triplets]."
-        )
+    if "judge" in sections:
+        require_intent(context)
     prepare_report(context, None)
     need_models()
     for kind in due:

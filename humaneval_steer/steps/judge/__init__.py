@@ -28,6 +28,7 @@ from humaneval_steer.steps.judge.store import (
 from humaneval_steer.steps.shared.configs import Config
 from humaneval_steer.steps.shared.context import Context
 from humaneval_steer.steps.triplets.design import current_items, store_design
+from humaneval_steer.steps.triplets.intent import require_intent
 from humaneval_steer.warehouse import Reader, Step, Writer
 
 Names = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -40,7 +41,7 @@ def judge(
     saes: Names | None,
     replace: bool,
 ) -> None:
-
+    require_intent(context)
     flags = _model_flags(_named(models), _named(saes))
     flags["judge.methods"] = [methods] if isinstance(methods, str) else methods or None
     with context.overriding(flags):
