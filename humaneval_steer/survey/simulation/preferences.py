@@ -1,6 +1,5 @@
 """Simulated visits to the preference task, by people whose tastes differ a little."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
@@ -8,13 +7,13 @@ import polars as pl
 
 from humaneval_steer.survey.preferences.instrument import PreferenceInstrument
 from humaneval_steer.survey.simulation.visits import (
+    Habit,
     Page,
     Rehearsal,
     Visit,
     about_pages,
-    arrival,
+    crowd,
     simulated_id,
-    with_mishaps,
 )
 
 # All in log-odds.
@@ -26,19 +25,7 @@ _TIE = 0.4  # the largest lead that feels like a tie
 
 Worth = dict[tuple[str, str], float]
 """By stimulus and scale."""
-
-
-@dataclass(frozen=True)
-class _Habit:
-    """A kind of participant, and how many come for each careful one."""
-
-    share: float
-    seconds: float = 25.0
-    guesses: bool = False
-    status: str = "APPROVED"
-
-
-_HABITS = (_Habit(1), _Habit(0.05, guesses=True), _Habit(0.03, seconds=1), _Habit(0.03, status="RETURNED"))
+_SECONDS = 25.0, 1.0  # On a page: as usual, and in a rush.
 
 
 def rehearse(
@@ -51,15 +38,13 @@ def rehearse(
     rng, n_arms = np.random.default_rng(seed), instrument.n_arms
     worth = _worth(stimuli, [ask.scale for ask in instrument.asks], rng)
     conditions = dict(stimuli["stimulus", "condition"].rows())
-    visits: list[Visit] = []
-    for habit in _HABITS:
-        for number in range(max(round(habit.share * raters_per_arm * n_arms), 1)):
-            turn, arm = divmod(number, n_arms)
-            sex = ("Male", "Female")[(turn + arm) % 2]
-            visits.append(
-                _visit(instrument, arm + 1, worth, conditions, habit, sex, arrival(len(visits)), rng)
-            )
-    return with_mishaps(visits, rng)
+
+    def visit(habit: Habit, number: int, start: datetime) -> Visit:
+        turn, arm = divmod(number, n_arms)
+        sex = ("Male", "Female")[(turn + arm) % 2]
+        return _visit(instrument, arm + 1, worth, conditions, habit, sex, start, rng)
+
+    return crowd(visit, raters_per_arm * n_arms, _SECONDS, rng)
 
 
 def _worth(stimuli: pl.DataFrame, scales: list[str], rng: np.random.Generator) -> Worth:
@@ -88,7 +73,7 @@ def _visit(
     arm: int,
     worth: Worth,
     conditions: dict[str, str],
-    habit: _Habit,
+    habit: Habit,
     sex: str,
     start: datetime,
     rng: np.random.Generator,

@@ -1,6 +1,5 @@
 """Simulated visits to the triplet task, by people who mostly go by the dimension that they were asked for."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
@@ -8,48 +7,30 @@ import polars as pl
 
 from humaneval_steer.survey.protocol import Protocol
 from humaneval_steer.survey.simulation.visits import (
+    Habit,
     Page,
     Rehearsal,
     Visit,
     about_pages,
-    arrival,
+    crowd,
     simulated_id,
-    with_mishaps,
 )
 from humaneval_steer.survey.triplets.instrument import TripletInstrument
 
 _LEAK = 0.3  # The weight of the other dimension, which the paper finds that people can't ignore.
 _NOISE = 0.25
-
-
-@dataclass(frozen=True)
-class _Habit:
-    """A kind of participant, and how many come for each careful one."""
-
-    share: float
-    seconds: float = 2.5
-    guesses: bool = False
-    status: str = "APPROVED"
-
-
-_HABITS = (
-    _Habit(1),
-    _Habit(0.05, guesses=True),
-    _Habit(0.03, seconds=0.25),
-    _Habit(0.03, status="RETURNED"),
-)
+_SECONDS = 2.5, 0.25  # On a page: as usual, and in a rush.
 
 
 def rehearse(instrument: TripletInstrument, items: pl.DataFrame, raters_per_arm: int, seed: int) -> Rehearsal:
     """Careful people for every arm, and besides them some who guess, rush or leave."""
     rng = np.random.default_rng(seed)
     arms = _with_evidence(instrument.task.trials(), items).partition_by("arm")
-    visits: list[Visit] = []
-    for habit in _HABITS:
-        for number in range(max(round(habit.share * raters_per_arm * len(arms)), 1)):
-            trials = arms[number % len(arms)]
-            visits.append(_visit(trials, instrument.protocol, habit, arrival(len(visits)), rng))
-    return with_mishaps(visits, rng)
+
+    def visit(habit: Habit, number: int, start: datetime) -> Visit:
+        return _visit(arms[number % len(arms)], instrument.protocol, habit, start, rng)
+
+    return crowd(visit, raters_per_arm * len(arms), _SECONDS, rng)
 
 
 def _with_evidence(trials: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
@@ -73,7 +54,7 @@ def _with_evidence(trials: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
 
 
 def _visit(
-    trials: pl.DataFrame, protocol: Protocol, habit: _Habit, start: datetime, rng: np.random.Generator
+    trials: pl.DataFrame, protocol: Protocol, habit: Habit, start: datetime, rng: np.random.Generator
 ) -> Visit:
     has_left, arm = habit.status == "RETURNED", trials["arm"][0]
     sex, age = ("Female", "Male")[rng.integers(2)], int(rng.integers(18, 70))

@@ -1,5 +1,6 @@
 """Simulated visits to a survey of any task, with the mishaps of real recruiting."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -47,6 +48,37 @@ class Rehearsal:
     def link_parameters(self, visit: Visit) -> dict[str, str]:
         ids = visit.participant_id, self.study_id, visit.session_id
         return dict(zip(PROLIFIC_PARAMETERS, ids, strict=True))
+
+
+@dataclass(frozen=True)
+class Habit:
+    """A kind of participant, and how many come for each careful one."""
+
+    share: float
+    seconds: float
+    guesses: bool = False
+    status: str = "APPROVED"
+
+
+def crowd(
+    visit: Callable[[Habit, int, datetime], Visit],
+    n_careful: int,
+    seconds: tuple[float, float],
+    rng: np.random.Generator,
+) -> Rehearsal:
+    """Careful people, and besides them some who guess, rush or leave.
+
+    `visit` gets a habit, the person's number among those who have it, and the time of arrival. `seconds` is
+    the usual time on a page, and that of someone who rushes.
+    """
+    usual, rushed = seconds
+    careless = Habit(0.05, usual, guesses=True), Habit(0.03, rushed), Habit(0.03, usual, status="RETURNED")
+    people = [
+        (habit, number)
+        for habit in (Habit(1, usual), *careless)
+        for number in range(max(round(habit.share * n_careful), 1))
+    ]
+    return with_mishaps([visit(*person, arrival(place)) for place, person in enumerate(people)], rng)
 
 
 def arrival(number: int) -> datetime:
