@@ -1,4 +1,4 @@
-"""Which file brought which rating or score, so that a file can be replaced or taken out again."""
+"""Which file brought which rows, so that a file can be replaced or taken out again."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from humaneval_steer.errors import UserError
-from humaneval_steer.ingest import doubling, people, scales, vote_files
+from humaneval_steer.ingest import doubling, people, scales, whole_files
 from humaneval_steer.ingest.intake import Intake, Options
 from humaneval_steer.ingest.joined import part_at, parts_of
 from humaneval_steer.ingest.table.cells import Table
@@ -17,6 +17,13 @@ from humaneval_steer.warehouse import Reader, Step, Writer, catalog
 
 _OWNERS = {"stored_ratings": ("attempt", "rating"), "stored_scores": ("scorer", "score")}
 _OF_A_VISIT = ("stored_screening", "stored_checks", "stored_presentations", "stored_sessions")
+_WHOLE = {"stored_votes": "votes", "stored_trials": "trials", "stored_coordinates": "items' coordinates"}
+_OF_JUDGES = ("stored_trials", "stored_coordinates")
+_OF_A_SUBMISSION = {
+    "stored_studies": "submission",
+    "stored_submissions": "submission",
+    "stored_identities": "pseudonym",
+}
 _KEY = ["attempt", "scorer", "stimulus", "scale"]
 # The steps that kept no sources stand for their files, under minus their number.
 _FILES = """
@@ -131,30 +138,77 @@ def take_out(writer: Writer, options: Options) -> list[str]:
     """Remove what the files in `options.remove` brought. Each goes by its path, its name or its hash."""
     if not options.remove:
         return []
-    voted = vote_files.stored(writer)
-    known = _Names.stored(writer)
+    whole, known = whole_files.stored(writer), _Names.stored(writer)
+    places = {name: _places_under(writer, name, options) for name in options.remove}
+    every = {place for each in places.values() for place in each}
     found = {
-        name: [] if known.latest(_place_of(writer, name, options)) else vote_files.named(voted, name)
-        for name in options.remove
+        name: [] if known.latest(own[0]) else whole_files.named(whole, name, own, every)
+        for name, own in places.items()
     }
     account = [_take_out_values(writer, name, options) for name, steps in found.items() if not steps]
     if steps := sorted({step for each in found.values() for step in each}):
-        vote_files.require_whole(voted, steps)
+        whole_files.require_whole(whole, steps)
         names = ", ".join(name for name, each in found.items() if each)
-        account.append(f"{names}: {_remove_votes(writer, steps)}")
+        account.append(f"{names}: {_remove_whole(writer, steps)}")
     return account
 
 
-def _remove_votes(writer: Writer, steps: list[int]) -> str:
+def record_whole(intake: Intake, tables: Sequence[Table]) -> None:
+    """Let `--remove` find files whose names are not stored, since they may be people's."""
+    paths = pl.Series(sorted({_relative(_on_disk(table.path), intake.options) for table in tables}))
+    intake.step.details["places"] = people.pseudonyms(intake.writer, paths, "file").to_list()
+    intake.step.details.setdefault("shares", [])
+
+
+def record_shared(intake: Intake, name: str, rows: pl.DataFrame) -> None:
+    """Note the earlier steps that gave some of these rows of a stored table too."""
+    stored = intake.writer.table(name)
+    key = list(catalog.relations()[name].key)
+    given = rows.select(key).cast(dict(stored.select(key).schema))
+    steps = stored.join(given, on=key, how="semi", nulls_equal=True)["step"].unique()
+    intake.step.details["shares"] = sorted({*intake.step.details.get("shares", []), *steps})
+
+
+def _on_disk(path: Path) -> Path:
+    """The zip file that a table is in, or else its own path."""
+    return next((each for each in path.parents if each.is_file()), path)
+
+
+def _remove_whole(writer: Writer, steps: list[int]) -> str:
     theirs = "list_contains(?, step)"
-    query = f"select attempt from stored_votes where {theirs} union select attempt from stored_attempts"
-    attempts = writer.query(f"{query} where {theirs}", [steps, steps])["attempt"].drop_nulls().to_list()
+    # A person keeps the step of their first file, which may be gone already.
+    judges = " union ".join(f"select rater from {name} where {theirs}" for name in _OF_JUDGES)
+    attempts = writer.query(
+        f"select attempt from stored_votes where {theirs} union select attempt from stored_attempts "
+        f"where {theirs} or platform = 'triplets' and rater in ({judges})",
+        [steps] * (2 + len(_OF_JUDGES)),
+    )["attempt"]
     query = "select step from stored_steps where contains(details, '\"shares_votes\"')"
     with writer.step(Step("ingest", details={"kind": "removal", "removed": steps, "has_sources": True})):
-        n_votes = writer.delete("stored_votes", theirs, [steps])
-        _drop_people(writer, attempts, steps)
-        _drop_texts(writer, writer.query(query)["step"].to_list())
-    return f"Removed {n_votes:,} votes."
+        counts = {what: writer.delete(name, theirs, [steps]) for name, what in _WHOLE.items()}
+        counts["submissions"] = _drop_submissions(writer, steps)
+        drop_people(writer, attempts.drop_nulls().to_list(), steps)
+        if counts["votes"]:
+            _drop_texts(writer, writer.query(query)["step"].to_list())
+    told = f"Removed {' and '.join(f'{n:,} {what}' for what, n in counts.items() if n)}."
+    if counts["submissions"] and writer.value("select exists (from stored_attempts)"):
+        told += (
+            " Their rejections and withdrawals no longer exclude anyone. If another file gave statuses too, "
+            "ingest it again."
+        )
+    return told
+
+
+def _drop_submissions(writer: Writer, steps: list[int]) -> int:
+    """Take out Prolific's exports, with the ids and demographics that nothing else needs."""
+    gone = writer.query("select submission, rater from stored_studies where list_contains(?, step)", [steps])
+    submissions, raters = [gone["submission"].to_list()], [gone["rater"].to_list()]
+    for name, column in _OF_A_SUBMISSION.items():
+        writer.delete(name, f"list_contains(?::varchar[], {column})", submissions)
+    unlisted = "list_contains(?::varchar[], rater) and rater not in (select rater from stored_studies)"
+    writer.delete("stored_demographics", f"{unlisted} and source = 'prolific'", raters)
+    writer.delete("stored_identities", f"{unlisted} and {_unused('rater', 'stored_identities')}", raters)
+    return len(gone)
 
 
 def _take_out_values(writer: Writer, name: str, options: Options) -> str:
@@ -164,15 +218,12 @@ def _take_out_values(writer: Writer, name: str, options: Options) -> str:
         is_hash = pl.col("sha256").str.starts_with(name) & (len(name) >= 8)
         files = known.files.filter((pl.col("name") == name) | is_hash)
     if files["sha256"].n_unique() != 1:
-        every = [
-            *known.files["name", "sha256"].rows(),
-            *((f.name, f.sha256) for f in vote_files.stored(writer)),
-        ]
-        listed = [f"{n or 'unnamed'} ({sha[:8]})" for n, sha in every[-25:]]
+        every = [f"{n or 'unnamed'} ({sha[:8]})" for n, sha in known.files["name", "sha256"].rows()]
+        listed = [*every, *map(str, whole_files.stored(writer))][-25:]
         raise UserError(
-            f"--remove {name} names {'several' if len(files) else 'none'} of the files whose ratings, "
-            f"scores or votes are stored: {', '.join(listed) or 'there are none'}. Give the path that it was "
-            "ingested from, or the hash in brackets."
+            f"--remove {name} names {'several' if len(files) else 'none'} of the files that can be removed: "
+            f"{', '.join(listed) or 'there are none'}. Give the path that it was ingested from, or the hash "
+            "in brackets."
         )
     copies = known.files.filter(sha256=files["sha256"][0])
     return f"{name}: {_remove(writer, copies, options)}"
@@ -180,6 +231,14 @@ def _take_out_values(writer: Writer, name: str, options: Options) -> str:
 
 def _place_of(reader: Reader, name: str, options: Options) -> str:
     return people.pseudonyms(reader, pl.Series([_relative(Path(name), options)]), "file")[0]
+
+
+def _places_under(reader: Reader, name: str, options: Options) -> list[str]:
+    """The place of this path, and then those of the files in it, if it is a folder."""
+    paths = [Path(name), *(Path(name).rglob("*") if Path(name).is_dir() else [])]
+    return people.pseudonyms(
+        reader, pl.Series([_relative(path, options) for path in paths]), "file"
+    ).to_list()
 
 
 def _relative(path: Path, options: Options) -> str:
@@ -221,7 +280,7 @@ def _remove(writer: Writer, files: pl.DataFrame, options: Options) -> str:
             if len(own):
                 also = f" ({len(shared):,} more stay, since other files gave them too)" * bool(len(shared))
                 told.append(f"{n_rows:,} {value}s{also}")
-        _drop_people(writer, gone["attempt"].drop_nulls().unique().to_list(), steps)
+        drop_people(writer, gone["attempt"].drop_nulls().unique().to_list(), steps)
         _drop_texts(writer, steps)
         scales.refresh(writer, options.ranges)
     return f"Removed {' and '.join(told) or 'no ratings'}."
@@ -238,7 +297,7 @@ def _unused(column: str, *but: str) -> str:
     return f"{column} not in ({' union '.join(users)})"
 
 
-def _drop_people(writer: Writer, attempts: list[str], steps: list[int]) -> None:
+def drop_people(writer: Writer, attempts: list[str], steps: list[int]) -> None:
     """Those who are in no other file go too. Decisions, payments and Prolific's export stay."""
     theirs = "attempt in (select unnest(?::varchar[]))"
     raters = writer.query(f"select distinct rater from stored_attempts where {theirs}", [attempts])["rater"]
@@ -246,8 +305,14 @@ def _drop_people(writer: Writer, attempts: list[str], steps: list[int]) -> None:
         writer.delete(name, f"{theirs} and list_contains(?::int[], step)", [attempts, steps])
     unrated = "(attempt, stimulus) not in (select attempt, stimulus from stored_ratings)"
     writer.delete("stored_presentations", f"{theirs} and {unrated}", [attempts])
+    # The rows of a triplet file name their person, and not the visit.
+    judges = " union ".join(f"select rater from {name} where rater is not null" for name in _OF_JUDGES)
+    judging = f"select attempt from stored_attempts where platform = 'triplets' and rater in ({judges})"
+    idle = (
+        f"{theirs} and attempt not in ({judging}) and {_unused('attempt', 'stored_attempts', *_OF_A_VISIT)}"
+    )
     for name in (*_OF_A_VISIT, "stored_attempts"):
-        writer.delete(name, f"{theirs} and {_unused('attempt', 'stored_attempts', *_OF_A_VISIT)}", [attempts])
+        writer.delete(name, idle, [attempts])
     absent = "rater in (select unnest(?::varchar[])) and rater not in (select rater from stored_attempts)"
     stand_ins = people.pseudonyms(writer, raters, "submission").to_list()
     given = [raters.to_list()]

@@ -1,5 +1,6 @@
 """The ledger's counts, in words."""
 
+from humaneval_steer.vocabulary import UNKNOWN_RATERS
 from humaneval_steer.warehouse import Reader
 
 
@@ -35,4 +36,9 @@ def count_lines(reader: Reader) -> list[str]:
         lines.append(
             f"  {n_people:,} {account}: {description}" + (f" ({', '.join(counts)})" if counts else "")
         )
+    if n_rows := reader.value("select count(*) from stored_attempts where platform = ?", [UNKNOWN_RATERS]):
+        unknown = (
+            f"The {n_rows:,} rows of ratings have no rater ids, so nobody can be matched or counted by them."
+        )
+        return [*lines, unknown] if rows else [unknown]
     return lines

@@ -8,6 +8,7 @@ from humaneval_steer.ingest.intake import FileReader, Intake, Options
 from humaneval_steer.ingest.platforms import export
 from humaneval_steer.ingest.platforms.coding import load_export
 from humaneval_steer.ingest.platforms.export import Export
+from humaneval_steer.ingest.platforms.retiming import EarlierResponses
 from humaneval_steer.ingest.table.cells import Table
 from humaneval_steer.vocabulary import LIKELY_FACTORS, USUAL_NAMES
 
@@ -75,7 +76,10 @@ def _load(tables: Sequence[Table], intake: Intake) -> None:
     columns = export.name_columns({c: heading for c, heading in enumerate(table.header) if c not in standard})
     questions = export.column_questions(table, columns)
     platform = "google_forms" if is_google else "microsoft_forms"
-    load_export(intake, Export(platform, table, visits.select("attempt"), visits, columns, questions))
+    found = Export(platform, table, visits.select("attempt"), visits, columns, questions)
+    earlier = EarlierResponses(intake, found)
+    load_export(intake, found)
+    earlier.settle()
 
 
 def _recognises(table: Table, options: Options) -> bool:

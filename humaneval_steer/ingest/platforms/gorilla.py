@@ -25,6 +25,8 @@ _BOOKKEEPING = (
     ),
     *("Reaction Time", "Reaction Onset", "X Coordinate", "Y Coordinate"),
 )
+# The events that have a `Response` and are no answers, by their `Zone Type` or `Response Type`.
+_OTHER_EVENTS = r"^((content|continue|feedback|fixation|progress|timelimit)(_|$)|(action|info|timed ?out)$)"
 
 
 class _Events:
@@ -64,7 +66,21 @@ def _answers(events: _Events) -> pl.DataFrame:
     frame = frame.with_row_index("record").with_columns(
         name=pl.concat_str(names, separator=" / ", ignore_nulls=True)
     )
-    return frame.filter(is_answer & pl.col("answer").is_not_null())
+    has_answer = pl.col("answer").is_not_null()
+    answers = frame.filter(is_answer & has_answer)
+    # An event is an answer by its type alone, so a spoiled type would lose one.
+    for part, heading in (("Zone Name", "Zone Type"), ("Object Name", "Response Type")):
+        is_alike = pl.lit(events[part]).is_not_null() & pl.col("name").is_in(answers["name"].implode())
+        is_other = events.lower(heading).str.contains(f"{_OTHER_EVENTS}|^response_.*initialvalue$")
+        is_doubtful = frame.select(is_alike & has_answer & ~is_answer & ~is_other).to_series()
+        if is_doubtful.any():
+            table.refuse(
+                is_doubtful,
+                table.require(heading),
+                "{} is no type of event that is known here, and other rows of this question hold answers. "
+                "Ingest the export as it came, or delete the row.",
+            )
+    return answers
 
 
 def _events(events: _Events) -> pl.DataFrame:

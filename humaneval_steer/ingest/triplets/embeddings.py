@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from humaneval_steer.ingest import people
+from humaneval_steer.ingest import people, sources
 from humaneval_steer.ingest.intake import FileReader, Intake, Options
 from humaneval_steer.ingest.merging import claim_origin, is_marked_simulated
 from humaneval_steer.ingest.responses import Responses, store_responses
@@ -49,6 +49,7 @@ def _recognises(table: Table, options: Options) -> bool:
 
 
 def _load(tables: Sequence[Table], intake: Intake) -> None:
+    sources.record_whole(intake, tables)
     for table in tables:
         if items.is_round_things(table):
             _load_round_things(table, intake)
@@ -134,6 +135,7 @@ def _merge(intake: Intake, table: Table, rows: pl.DataFrame) -> None:
         raise table.error(
             "people's embeddings can be averaged only if all have the same items and dimensions."
         )
+    sources.record_shared(intake, "stored_coordinates", rows)
     writer.upsert("stored_coordinates", rows)
 
 

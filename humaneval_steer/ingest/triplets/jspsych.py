@@ -11,42 +11,51 @@ from humaneval_steer.ingest.triplets.layouts import answered
 from humaneval_steer.ingest.triplets.trials import loader
 
 _RESPONSE = ("response", "button_pressed")
+_TRIALS = ["random", "validation", "check"]
 
 
-def _recognises(table: Table, _: Options) -> bool:
-    if any(table.find(*names) is None for names in (["stimulus"], ["choices"], _RESPONSE)):
-        return False
+def _recognises(table: Table, options: Options) -> bool:
+    stimulus, choices, response = table.find("stimulus"), table.find("choices"), table.find(*_RESPONSE)
+    anchors = set() if stimulus is None else set(table.text(stimulus).drop_nulls())
+    offered = set() if choices is None else {item for side in _options(table) for item in side.drop_nulls()}
     # A task with two fixed buttons, such as Yes and No, has no stimulus that is also an option.
-    first, second = _options(table)
-    offered = set(first.drop_nulls()) | set(second.drop_nulls())
-    anchors = set(table.text(table.require("stimulus")).drop_nulls())
-    # With no stimulus at all it is still this task, so that the refusal names the empty column.
-    return len(offered) > 2 and (not anchors or not offered.isdisjoint(anchors))
+    is_alike = len(offered) > 2 and (not anchors or not offered.isdisjoint(anchors))
+    if is_alike and stimulus is not None and response is not None:
+        return True
+    # A file that lacks a part is still this task, so that the refusal names the column. Otherwise the
+    # places of the chosen options would pass for ratings.
+    names, category = options.columns, table.find("trial_category")
+    if options.codebook or names.rating or names.scales or names.winner:
+        return False
+    if category is not None and table.labels(category).str.to_lowercase().is_in(_TRIALS).any():
+        return is_alike or (not offered and bool(anchors) and response is not None)
+    is_binary = response is not None and set(table.labels(response).drop_nulls()) <= {"0", "1"}
+    has_lost_options = choices is not None and not offered and bool(anchors) and is_binary
+    return (is_alike or has_lost_options) and table.find("trial_type") is None
 
 
 def _parse(table: Table, intake: Intake) -> pl.DataFrame:
-    is_trial = _options(table)[0].is_not_null()
+    choices, response_column = table.require("choices"), table.require(*_RESPONSE)
+    anchors, (first, second) = table.text(table.require("stimulus")), _options(table)
+    is_trial = first.is_not_null()
+    # An answer about an item is a trial, even if its options or its category are spoiled.
+    items = pl.concat([anchors.filter(is_trial), first, second]).drop_nulls().to_list()
+    is_answered = table.labels(response_column).is_in(["0", "1"])
+    is_meant = is_answered & (anchors.is_in(items) if items else anchors.is_not_null())
     if (category := table.find("trial_category")) is not None:
         kinds = table.labels(category).str.to_lowercase()
-        problem = "{} is not a JSON list of two options. Export the data again."
-        table.refuse(
-            kinds.is_in(["random", "validation", "check"]) & ~is_trial, table.require("choices"), problem
-        )
+        problem = "it is empty, so this may be a trial or practice. Fill it in, or delete the row."
+        table.refuse(is_meant & is_trial & kinds.is_null(), category, problem)
+        is_meant = kinds.is_in(_TRIALS)
         is_trial &= ~kinds.fill_null("practice").is_in(["practice", "instructions"])
-    else:
-        # Nothing else marks the trials, so an answer about an item whose options are spoiled would be lost.
-        anchors = table.text(table.require("stimulus"))
-        items = pl.concat([anchors.filter(is_trial), *_options(table)]).drop_nulls().to_list()
-        is_answered = table.labels(table.require(*_RESPONSE)).is_in(["0", "1"])
-        problem = "{} is not a JSON list of two options. Export the data again, or delete the row."
-        table.refuse(anchors.is_in(items) & is_answered & ~is_trial, table.require("choices"), problem)
+    problem = "{} is not a JSON list of two options. Export the data again, or delete the row."
+    table.refuse(is_meant & ~is_trial, choices, problem)
     if not is_trial.all():
         note_once(intake, "Left out the rows that are no trials: instructions, practice and fixation.")
-    response_column = table.require(*_RESPONSE)
     table = answered(table.filter(is_trial), response_column, intake)
 
     (first, second), response = _options(table), table.labels(response_column)
-    table.refuse(first == second, table.require("choices"), "{} offers one item twice. Delete the row.")
+    table.refuse(first == second, choices, "{} offers one item twice. Delete the row.")
     problem = "{} is neither 0 nor 1. It must be the place of the chosen option in `choices`."
     table.refuse(~response.is_in(["0", "1"]), response_column, problem)
     time_column = table.find("rt")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from humaneval_steer.ingest import sources
 from humaneval_steer.ingest.intake import FileReader, Intake, Options
 from humaneval_steer.ingest.platforms import own_jspsych
 from humaneval_steer.ingest.table.cells import Table
@@ -20,6 +21,7 @@ def _recognises(table: Table, _: Options) -> bool:
 
 
 def _load(tables: Sequence[Table], intake: Intake) -> None:
+    sources.record_whole(intake, tables)
     for runs in own_jspsych.read_runs(tables, intake):
         intake.note(f"Survey: {runs.survey.id}.")
         real_visits = runs.responses.attempts.filter(~pl.col("is_preview").fill_null(False))

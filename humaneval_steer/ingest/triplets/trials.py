@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
+from humaneval_steer.ingest import sources
 from humaneval_steer.ingest.intake import Intake
 from humaneval_steer.ingest.merging import claim_origin, is_marked_simulated
 from humaneval_steer.ingest.responses import Responses, store_responses
@@ -43,6 +44,7 @@ def loader(parse: Parse) -> Callable[[Sequence[Table], Intake], None]:
             trials = trials.filter(pl.col("rater").is_null() == pl.col("participant").is_null())
         else:
             claim_origin(intake, tables[0], marks.pop())
+        sources.record_whole(intake, tables)
         store_trials(intake, tables[0], trials)
 
     return load
@@ -76,6 +78,7 @@ def store_trials(intake: Intake, table: Table, trials: pl.DataFrame) -> None:
     batches = [_as_batch(intake, part) for part in unnamed.partition_by("file", *_SET)]
     key = [*_CONTENT, "batch", "occurrence"]
     rows = pl.concat([named.with_columns(batch=pl.lit(None, pl.String)), *batches])
+    sources.record_shared(intake, "stored_trials", rows)
     n_new = writer.upsert(
         "stored_trials", rows.unique(key, maintain_order=True).select(*key, "is_first_chosen")
     )

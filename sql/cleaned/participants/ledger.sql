@@ -1,9 +1,11 @@
 -- One row per person on the recruiting platform or in the survey, with how the two records fit together.
+-- Rows of ratings with no rater id are not people, and are here only if a decision names them.
 with visits as (
     select
         rater,
         count(*) as n_visits,
         count(*) filter (where not coalesce(is_preview, false)) as n_real_visits,
+        bool_or(platform = 'unknown') as has_no_rater,
         bool_or(is_identified) as is_identified,
         bool_or(has_consented) as has_consented,
         bool_or(attempt in (select attempt from answers union select attempt from stored_screening)) as has_answers
@@ -23,6 +25,7 @@ gathered as (
         coalesce(n_visits, 0) as n_visits,
         coalesce(n_real_visits, 0) as n_real_visits,
         coalesce(is_identified, true) as is_identified,
+        coalesce(has_no_rater, false) as has_no_rater,
         has_consented,
         coalesce(has_answers, false) or rater in (select rater from judges) as has_data
     from raters
@@ -32,6 +35,7 @@ gathered as (
 select
     rater,
     case
+        when has_no_rater then 'no_rater'
         when n_visits > 0 and n_real_visits = 0 and status is null then 'previewed'
         -- Those who decline are asked to return their submission, which is not a withdrawal.
         when not has_consented then 'declined_consent'
@@ -56,4 +60,5 @@ select
     stored_decisions.note
 from gathered
 left join stored_decisions using (rater)
+where not has_no_rater or stored_decisions.is_included is not null
 order by account, rater
