@@ -32,7 +32,7 @@ class JudgeScorer(Scorer):
     def load(self, passages: Sequence[Passage]) -> Ready:
         judge = self.load_judge()
         description = (
-            f"{self.model}, unsteered, rated each text from 1 (highly comprehensible) to 10 "
+            f"{self.model} rated each text from 1 (highly comprehensible) to 10 "
             "(incomprehensible). The score is the expectation over the ten answers, inverted and scaled to "
             "run from 0 to 1."
         )

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 from statistics import fmean
 from typing import Any
 
@@ -124,7 +125,7 @@ _WAYS = {
     "perplexity": _Way(
         "shuffled",
         ("model", "prompt"),
-        "Perplexity is that of the text, per token, as a reply to its prompt by the unsteered {model}.",
+        "Perplexity is that of the text, per token, as a reply to its prompt by the unmodified {model}.",
         reach=0.5,  # Readers give up long before all the words are shuffled, or two thirds are a loop.
     ),
     "repetition": _Way("looping", (), "Repetition is the share of repeated word trigrams.", reach=0.5),
@@ -151,7 +152,7 @@ class Gauge:
     """Measures the damage to texts that are in no warehouse, as `calibrate` needs.
 
         gauge = Gauge(model, encoder, prompts, unsteered_texts)
-        ruined_by(gauge.losses(steered_texts))
+        ruined_by(*gauge.losses(steered_texts))
 
     Every list of texts has one for each prompt. `model` must not be steered while it measures. With fewer
     than four intact texts no measure can pass its check, and `anchors` is empty.
@@ -175,25 +176,37 @@ class Gauge:
         passages = self._passages(unsteered)
         self.checks = {name: check_damage(name, each, passages)[0] for name, each in self.measures.items()}
         self.anchors = {name: c.anchors for name, c in self.checks.items() if c.is_passed and c.anchors}
-        self._unsteered = self._kept(unsteered)
+        (self._unsteered,) = self._kept([unsteered])
 
-    def losses(self, texts: Sequence[str]) -> dict[str, float]:
-        """The loss on each measure that passed its check: 0 as unsteered, 1 if wrecked."""
-        return {name: self._unsteered[name] - kept for name, kept in self._kept(texts).items()}
+    def losses(self, *conditions: Sequence[str]) -> list[dict[str, float]]:
+        """Each list's loss on each measure that passed its check: 0 as unsteered, 1 if wrecked.
 
-    def _kept(self, texts: Sequence[str]) -> dict[str, float]:
-        passages, kept = self._passages(texts), {}
+        Lists that come together share their batches, and the reading of each prompt.
+        """
+        return [{name: self._unsteered[name] - own[name] for name in own} for own in self._kept(conditions)]
+
+    def _kept(self, conditions: Sequence[Sequence[str]]) -> list[dict[str, float]]:
+        groups = [self._passages(texts, str(number)) for number, texts in enumerate(conditions)]
+        passages = [passage for group in groups for passage in group]
+        kept: list[dict[str, float]] = [{} for _ in groups]
         for name, (intact, damaged) in self.anchors.items():
-            values = self.measures[name](passages) if passages else []
-            shares = [(value - damaged) / (intact - damaged) for value in values if value is not None]
-            # An empty text keeps nothing.
-            kept[name] = fmean(shares or [0]) * len(passages) / len(texts)
+            values = iter(self.measures[name](passages) if passages else [])
+            for own, group in zip(kept, groups, strict=True):
+                shares = [
+                    (v - damaged) / (intact - damaged) for v in islice(values, len(group)) if v is not None
+                ]
+                # An empty text keeps nothing.
+                own[name] = fmean(shares or [0]) * len(group) / len(self.prompts)
         return kept
 
-    def _passages(self, texts: Sequence[str]) -> list[Passage]:
+    def _passages(self, texts: Sequence[str], condition: str | None = None) -> list[Passage]:
         return [
             Passage(
-                text, {}, len(text.split()) >= FEWEST_WORDS and repetition(words_of(text)) < 1 / 3, prompt
+                text,
+                {},
+                len(text.split()) >= FEWEST_WORDS and repetition(words_of(text)) < 1 / 3,
+                prompt,
+                condition,
             )
             for prompt, text in zip(self.prompts, texts, strict=True)
             if text.strip()

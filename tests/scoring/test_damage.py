@@ -63,13 +63,15 @@ def test_the_gauge_names_what_ruined_the_text(embeddings):
     gauge.anchors.pop("perplexity", None)  # A random model's is noise.
 
     def ruined(texts):
-        return set(damage.ruined_by(gauge.losses(texts)))
+        return set(damage.ruined_by(*gauge.losses(texts)))
 
     assert ruined(intact) == set()
     assert ruined(intact[::-1]) == {"relevance"}
     assert ruined([f"{prompt} " * 3 for prompt in prompts]) == {"repetition"}
     assert ruined(intact[:1] * 6) == {"relevance", "diversity"}
     assert ruined([""] * 6) == {"relevance", "repetition", "diversity"}
+    several = [["", *intact[1:]], intact[:1] * 6, [""] * 6, intact[::-1]]
+    assert gauge.losses(*several) == [pytest.approx(gauge.losses(texts)[0]) for texts in several]
 
 
 def damaged_study(folder, failed=(), **settings):

@@ -70,9 +70,9 @@ class Bench:
             for request, vector in zip(self._requests, cycle(dose.vectors))
         ]
         texts, n, trials = self._write(requests), len(self._requests), []
-        for place, dose in enumerate(doses):
-            own, styles = texts[place * n : (place + 1) * n], [vector.style for vector in dose.vectors]
-            losses = self._gauge.losses(own)
+        written = [texts[start : start + n] for start in range(0, len(texts), n)]
+        for dose, own, losses in zip(doses, written, self._gauge.losses(*written), strict=True):
+            styles = [vector.style for vector in dose.vectors]
             worst = max(losses, key=losses.__getitem__)
             gain = self._score(own, styles) - self._score(self._unsteered, styles)
             trials.append(Trial(dose.strength, gain, losses[worst], worst))
