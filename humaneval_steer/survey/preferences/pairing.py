@@ -1,5 +1,6 @@
 """Which pairs of texts a survey shows, on which sides, and who sees which."""
 
+import heapq
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -48,16 +49,23 @@ def choose_pairs(texts: Texts, matches: Sequence[Match], budget: int, rng: np.ra
     lot = dict(zip(prompts, rng.random(len(prompts)), strict=True))
     waiting, used = list(dict.fromkeys([*links, *matches]))[:budget], Counter[Prompt]()
     left = {match: _candidates(texts, match) for match in waiting}
+
+    def place(match: Match, prompt: Prompt) -> tuple[int, int, float, Prompt]:
+        return -len(left[match][prompt]), used[prompt], lot[prompt], prompt
+
+    queues = {match: sorted(place(match, prompt) for prompt in left[match]) for match in waiting}
     chosen: list[Pair] = []
     while waiting and len(chosen) < budget:
         for match in waiting[: budget - len(chosen)]:
-            own = left[match]
-            prompt = min(own, key=lambda each: (-len(own[each]), used[each], lot[each]))
-            chosen.append(Pair(match, prompt, own[prompt].pop()))
+            queue = queues[match]
+            # A prompt only ever moves back, so the first whose place is up to date is the foremost.
+            while queue[0] != (now := place(match, prompt := queue[0][-1])):
+                heapq.heapreplace(queue, now)
+            chosen.append(Pair(match, prompt, left[match][prompt].pop()))
             used[prompt] += 1
-            if not own[prompt]:
-                del own[prompt]
-        waiting = [match for match in waiting if left[match]]
+            if not left[match][prompt]:
+                heapq.heappop(queue)
+        waiting = [match for match in waiting if queues[match]]
     return chosen
 
 
