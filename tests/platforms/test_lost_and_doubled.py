@@ -52,6 +52,21 @@ def test_jspsych_triplets_that_lack_a_column_are_not_taken_for_ratings(study, tm
         study.ingest(make.records(tmp_path / "trials.csv", records))
 
 
+@pytest.mark.parametrize(
+    ("named", "is_cancelled"),
+    [({}, False), ({"from_name": ""}, False), ({"from_name": None}, False), ({"from_name": "joy"}, "false")],
+)
+def test_a_spoiled_label_studio_annotation_is_refused(study, write, named, is_cancelled):
+    annotation = {
+        "completed_by": 1,
+        "was_cancelled": is_cancelled,
+        "result": [named | {"value": {"rating": 3}}],
+    }
+    tasks = [{"id": 1, "data": {"system": "A"}, "annotations": [annotation]}]
+    with pytest.raises(UserError, match="not the JSON that Label Studio writes"):
+        study.ingest(write(json.dumps(tasks), "tasks.json"))
+
+
 @pytest.fixture
 def form(study, tmp_path, make, codebook):
     book = codebook(*(make.rating(name, name) for name in "ABC"))

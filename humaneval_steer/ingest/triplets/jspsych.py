@@ -45,7 +45,8 @@ def _parse(table: Table, intake: Intake) -> pl.DataFrame:
     if (category := table.find("trial_category")) is not None:
         kinds = table.labels(category).str.to_lowercase()
         problem = "it is empty, so this may be a trial or practice. Fill it in, or delete the row."
-        table.refuse(is_meant & is_trial & kinds.is_null(), category, problem)
+        is_offered = anchors.is_in(pl.concat([first, second]).drop_nulls().to_list())
+        table.refuse(is_answered & is_offered & is_trial & kinds.is_null(), category, problem)
         is_meant = kinds.is_in(_TRIALS)
         is_trial &= ~kinds.fill_null("practice").is_in(["practice", "instructions"])
     problem = "{} is not a JSON list of two options. Export the data again, or delete the row."

@@ -17,6 +17,7 @@ from humaneval_steer.vocabulary import name_key
 _BOOKKEEPING = ("annotation_id", "created_at", "updated_at", "lead_time", "agreement", "history")
 # The key under which each control saves its answer: Rating, Number, Choices, Pairwise and TextArea.
 _VALUES = ("rating", "number", "choices", "selected", "text")
+_IS_CANCELLED = {True: True, False: False, None: False}  # The text "false" would count as true.
 
 
 def recognises(table: Table) -> bool:
@@ -72,7 +73,7 @@ def _from_tasks(table: Table) -> tuple[Table, Columns, list[str]]:
     places, answers = [], []
     for place, annotations in enumerate(unpacked.parsed(table, column, list)):
         try:
-            done = [_annotation(each) for each in annotations if not each.get("was_cancelled")]
+            done = [_annotation(each) for each in annotations if not _IS_CANCELLED[each.get("was_cancelled")]]
         except (AttributeError, KeyError, TypeError):
             problem = "it is not the JSON that Label Studio writes. Export the file again."
             raise table.error(problem, table.rows[place], column) from None
@@ -92,7 +93,9 @@ def _annotation(annotation: dict[str, Any]) -> dict[str, Any]:
     who = annotation["completed_by"]
     answers: dict[str, list[str]] = {}
     for result in annotation["result"]:
-        if "from_name" in result:  # A relation between two spans has none.
+        if "from_id" not in result:  # A relation between two spans is no answer.
+            if not result["from_name"].strip():
+                raise KeyError("from_name")
             answers.setdefault(result["from_name"], []).append(_answer(result["value"]))
     joined = {name: " | ".join(each) for name, each in answers.items()}
     return joined | {"annotator": who.get("email", who.get("id")) if isinstance(who, dict) else who}
