@@ -1,14 +1,14 @@
 """Average-information REML (Gilmour, Thompson and Cullis, 1995), with Satterthwaite's degrees of freedom."""
 
 from collections.abc import Callable, Mapping
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from humaneval_steer.stats.arrays import ROUNDING, Codes, Floats, is_nested, parents, quadratic, ratio
 from humaneval_steer.stats.mixed.design import Blocks, Design, design_of
 from humaneval_steer.stats.mixed.equations import Equations, Exact, MonteCarlo
+from humaneval_steer.stats.threads import blas_threads
 
 # Multiplications in one step of the exact fit. A dense system of 4,000 equations takes this many.
 MOST_EXACT_COST = 4000.0**3
@@ -112,7 +112,8 @@ class Fit:
         point, free = self._point, self._is_free
         inner = point.information[np.ix_(free, free)] if self._free else np.zeros((0, 0))
         if isinstance(self.equations, Exact):
-            inner = 2 * inner - self.equations.squared_norms(self._free)
+            with blas_threads(self.equations.design.rest.shape[0]):
+                inner = 2 * inner - self.equations.squared_norms(self._free)
         edge = point.squares[free][:, None]
         return 2 * _inverse(np.block([[inner, edge], [edge.T, np.array([[point.df]])]]))
 
@@ -132,10 +133,8 @@ def reml(y: Floats, fixed: Codes, terms: Mapping[str, Codes], exact: bool | None
         y, scale = np.cos(np.arange(len(y)) ** 2), 0.0 if len(y) > len(centres) else np.nan
     else:
         y = y / scale
-    is_exact = design.is_dense
-    # Threads only wait for each other on small matrices.
-    with _threads().limit(limits=1 if design.cost < 1e9 or not is_exact else None, user_api="blas"):
-        point, is_free = _optimise_exactly(design, y) if is_exact else _optimise_roughly(design, y)
+    with blas_threads(design.rest.shape[0] * design.is_dense):
+        point, is_free = _optimise_exactly(design, y) if design.is_dense else _optimise_roughly(design, y)
     fit = Fit(point, is_free, centres, scale)
     if not scale > 0:
         fit.means = centres
@@ -225,6 +224,3 @@ def _inverse(matrix: Floats) -> Floats:
     values, vectors = np.linalg.eigh(matrix / size / size[:, None])
     vectors = vectors[:, values > 1e-9] / size[:, None]
     return vectors / values[values > 1e-9] @ vectors.T
-
-
-_threads = cache(ThreadpoolController)

@@ -8,6 +8,7 @@ from humaneval_steer.settings.analysis import Design
 from humaneval_steer.stats.ratings._feature_correlations import feature_correlations
 from humaneval_steer.stats.ratings.evidence import checked_effects, quality_sources
 from humaneval_steer.stats.roles import Roles
+from humaneval_steer.stats.threads import blas_threads
 from humaneval_steer.steps.ratings.decisions import fill_decisions
 from humaneval_steer.steps.ratings.inputs import RatingInputs, lower_among, noting, quality_among
 from humaneval_steer.steps.shared import directions
@@ -25,9 +26,10 @@ def analyse_ratings(analysis: Analysis) -> None:
         "select exists (from raters where is_included and n_ratings > 0) or exists (from scores)"
     ):
         given = RatingInputs(reader)
-        _fill_effects(analysis, given)
-        _correlate_features(analysis, given)
-        fill_decisions(analysis, given)
+        with blas_threads():
+            _fill_effects(analysis, given)
+            _correlate_features(analysis, given)
+            fill_decisions(analysis, given)
 
 
 def _fill_effects(analysis: Analysis, given: RatingInputs) -> None:
