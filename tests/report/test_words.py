@@ -171,3 +171,16 @@ def test_every_work_that_the_report_cites_is_in_the_bibliography():
     )
     assert len(set(cited)) > 25
     assert set(cited) - set(listed) == set()
+
+
+def test_a_real_study_without_texts_or_prompts_is_given_true_reasons(study, shared):
+    """Four people rated all of ReproHum's texts, and its file holds no wording."""
+    study.ingest(shared / "data/reprohum/ratings_long.csv", factors="method,domain")
+    study.analyze(full=True)
+    plan = {"source": "paper", "prompts": [10], "raters": [3], "simulations": 100}
+    Study(study.warehouse.path, power=plan, survey={"scales": ["score"]}).power()
+    words = words_of(study.build_report())
+    assert STEERING.findall(words) == []
+    assert "No text is" not in words and "the same two or more people" not in words
+    assert "in which no rater lacks any text" in words
+    assert re.search(r"a reward of GBP [\d.]+ for .* costs GBP [\d,.]+\.", words, re.DOTALL)

@@ -13,16 +13,17 @@ def basis(given: Assumptions) -> str:
     """What was simulated."""
     if given["source"] == "paper":
         source = (
-            "the emotion paper's means, SDs and agreement on its 0 to 7 scale, with an assumed split of "
-            "the variance between texts and raters"
+            "the emotion paper's means, SDs and agreement (from a published study in which people rated "
+            "emotions in generated texts from 0 to 7), with an assumed split of the variance between texts "
+            "and raters"
         )
     else:
         size = f"{count(given['n_raters'], 'rater')} and {count(given['n_prompts'], 'prompt')}"
         source = f"the variance components of a {given['source']} of {size}"
     growth = " at the highest strength, and grows in proportion to the strength"
-    found = "a style's effect is significant at any strength"
+    found, each = "a style's effect is significant at any strength", "styles"
     if not given.get("is_steering", True):
-        growth, found = "", "the best condition differs significantly from another"
+        growth, found, each = "", "the best condition differs significantly from another", "scales"
     effect = (
         "The true effects are taken to be those observed there, which overstates power if they were "
         "overestimated."
@@ -34,7 +35,7 @@ def basis(given: Assumptions) -> str:
         f"simulated studies per design, using {source}. The simulated ratings are censored at the ends of "
         "the scale, as in a Tobit model (Tobin, 1958). "
         f"{effect} Power is the probability that {found}, by the test that the design calls for and after "
-        "Holm's adjustment. It is averaged over the scales."
+        f"Holm's adjustment. It is averaged over the {each}."
     )
 
 
@@ -93,8 +94,8 @@ def analytic(table: pl.DataFrame) -> str:
     rows = table.filter(pl.col("target") == pl.col("target").max()).sort("term").to_dicts()
     needs = listing(f"{row['n_raters']:,} for {row['term']} ({row['n_levels']:,} levels)" for row in rows)
     return (
-        "An analytic power calculation (Cohen, 1988) like the emotion paper's, for a repeated-measures "
-        f"F-test of a small effect (f = {number(rows[0]['f'])}) with {percent(rows[0]['target'])} power, "
+        "An analytic power calculation (Cohen, 1988) for a repeated-measures "
+        f"F-test of a small effect (f = {number(rows[0]['f'])}) with {percent(rows[0]['target'])} power "
         f"asks for these numbers of raters: {needs}. It treats the texts as fixed effects, so it does not "
         "say how many prompts are needed."
     )
