@@ -5,8 +5,11 @@ import polars as pl
 from humaneval_steer.report import columns, formats
 from humaneval_steer.report.blocks import Block, Finding, Heading, Method, Paragraph, Section, Table
 from humaneval_steer.report.data import Data
+from humaneval_steer.vocabulary import UNKNOWN_RATERS
 
 POSITION = 85
+
+_PLAIN_FILES = ["tidy", "triplets", UNKNOWN_RATERS]
 
 
 def build(data: Data) -> Section | None:
@@ -24,7 +27,7 @@ def build(data: Data) -> Section | None:
 
 
 def _has_export(data: Data) -> bool:
-    return data.has("attempts") and not data["attempts"]["platform"].is_in(["tidy", "triplets"]).all()
+    return data.has("attempts") and not data["attempts"]["platform"].is_in(_PLAIN_FILES).all()
 
 
 def _people(n: int) -> str:
