@@ -33,7 +33,7 @@ def ingest(
     ] = False,
     add: Annotated[bool, typer.Option("--add", help="Accept files that look like copies of others.")] = False,
     remove: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="Take out the ratings or scores of a file.")
+        list[str] | None, typer.Option(metavar="FILE", help="Take out what a file brought.")
     ] = None,
     rater: Annotated[str | None, _column("Who rated.")] = None,
     stimulus: Annotated[str | None, _column("The id of the text.")] = None,

@@ -93,7 +93,9 @@ def test_every_landmark_of_the_trade_off_has_its_label(report_of):
 def test_the_texts_open_on_unsteered_text_against_a_recommended_strength(report_of):
     report = report_of("example")
     browser = report.sections["texts"].blocks[-1]
-    style, strength = report.tables["recommendations"].frame.select("style", "strength").row(0)
+    style, strength = (
+        report.tables["recommendations"].frame.top_k(1, by="gain").select("style", "strength").row(0)
+    )
     names = [browser.conditions[index]["name"] for index in browser.start]
     assert names == [f"{style}, strength 0.00", f"{style}, strength {strength:.2f}"]
     assert all(text["remark"].startswith("model-written") for text in browser.texts)

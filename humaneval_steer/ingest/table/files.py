@@ -252,7 +252,8 @@ def _assemble(path: Path, records: Records, digest: str, separator: str | None =
     _limit_size(path, 0, len(header))
     names = [f"column_{i}" for i in range(len(header))]
     numbers: Sequence[int] = [number for number, _ in head[start + 1 :]]
-    frames, batch, n_read = [], [cells for _, cells in head[start + 1 :]], head[-1][0]
+    frames: list[pl.DataFrame] = []
+    batch, n_read = [cells for _, cells in head[start + 1 :]], head[-1][0]
     while batch or not frames:
         frames.append(_body(path, header, names, numbers, batch))
         _limit_size(path, sum(map(len, frames)), len(header))

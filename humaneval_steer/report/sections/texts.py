@@ -104,15 +104,16 @@ def _browser(data: Data, frame: pl.DataFrame, conditions: Conditions) -> TextBro
 
 
 def _start(data: Data, menu: list[Row], conditions: Conditions) -> list[int]:
-    """Unsteered text against a recommended strength, or else the two ends of a dose, or the first two."""
+    """Unsteered text against the largest recommended gain, or else a dose's two ends, or the first two."""
     grid = {(row["group"], row["dose"]): index for index, row in enumerate(menu) if not row["is_control"]}
     if not conditions.dose or not any(dose for _, dose in grid):
         return [0, min(1, len(menu) - 1)]
     wanted = [key for key in grid if key[1]]
     wanted = [key for key in reversed(wanted) if key[0] == wanted[0][0]]
     if conditions.has_strengths and data.has("recommendations"):
-        best = data["recommendations"].drop_nulls("strength").sort("is_negative")
-        best = conditions.tidy(best.with_columns(pl.col("strength").alias(conditions.dose)))
+        best = data["recommendations"].drop_nulls("strength")
+        best = best.with_columns(pl.col("strength").alias(conditions.dose), __gain=pl.col("gain").abs())
+        best = conditions.tidy(best, "__gain").sort("__gain", descending=True, maintain_order=True)
         wanted = [key for key in best.select("group", "dose").rows() if key in grid] + wanted
     group, _ = second = wanted[0]
     rivals = [key for key in grid if key != second and key[1] is not None] or [second]

@@ -40,7 +40,7 @@ class Panel:
 
     def observed(self) -> "Panel":
         """The rows with no imputed rating."""
-        return self.rows(~self.is_imputed.any(axis=1))
+        return self.rows(np.logical_not(self.is_imputed.any(axis=1)))
 
     def columns(self, scales: Sequence[str]) -> "Panel":
         keep = [self.scales.index(scale) for scale in scales]

@@ -69,7 +69,7 @@ def _evidence(analysis: Analysis, given: RatingInputs) -> list[Evidence]:
 
 def _caveat(gates: Gates) -> str:
     unchecked = f" The judge of quality ({', '.join(gates.unchecked)}) is unchecked."
-    left_out = f" These measures failed their checks, and were left out: {', '.join(gates.left_out)}."
+    left_out = f" These measures did not pass their checks, and were left out: {', '.join(gates.left_out)}."
     return unchecked * bool(gates.unchecked) + left_out * bool(gates.left_out)
 
 
