@@ -1,6 +1,6 @@
 """Each writing verb under faults: killed at random moments, out of disk, raced, and locked out.
 
-Usage: python benchmarks/faults.py [--kills 1] [--disk FOLDER] [--only STUDY,STUDY] [--verb START] [--seed 3]
+Usage: python benchmarks/faults.py [--kills 1] [--disk FOLDER] [--only STUDY,STUDY] [--verb A,B] [--seed 3]
 
 After each fault the warehouse must open with all its earlier rows, and a rerun must end with the same
 data and files as an undisturbed run. A refusal must exit 2, which is a message and no traceback. A verb that
@@ -180,7 +180,7 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=1)
     parser.add_argument("--disk", type=Path)
     add_studies_option(parser)
-    parser.add_argument("--verb", default="", help="Try only the verbs that start with this.")
+    parser.add_argument("--verb", default="", help="Try only the verbs that start with one of these.")
     parser.add_argument("--seed", type=int, default=3)
     options = parser.parse_args()
     if options.disk and shutil.disk_usage(options.disk).total > 1e9:
@@ -198,7 +198,7 @@ def main() -> None:
                 trials = Trials(Path(name), verb, Path(log.name))
                 is_new = verb.writes == "warehouse" or verb.command not in seen
                 seen.add(verb.command)
-                if is_new and verb.command.startswith(options.verb):
+                if is_new and verb.command.startswith(tuple(options.verb.split(","))):
                     # Each but the first ends with the work done, as the next verb needs it.
                     outcomes = [
                         [trials.locked_out()] if trials.expected else [],
@@ -208,7 +208,7 @@ def main() -> None:
                     ]
                     totals = [before + own for before, own in zip(totals, outcomes, strict=True)]
                     print_row(study, f"`{verb.command}`", outcomes)
-    print_row("All", f"{len(totals[-1])} verbs", totals)
+    print_row("All", f"Verbs: {len(totals[-1])}", totals)
     sys.exit(not all(map(all, totals)))
 
 

@@ -46,7 +46,7 @@ def _rehearsal(study: str, export: str) -> list[Verb]:
 _REHEARSAL = "rehearsal.duckdb"
 
 VERBS = [
-    Verb("new", "init emotion", lambda s: s.init("emotion"), "files"),
+    Verb("new", "init example", lambda s: s.init("example"), "files"),
     _ingest("balanced", "ratings.csv", "scores.csv"),
     Verb("balanced", "status", Study.status, "nothing"),
     Verb("balanced", "sql 'from descriptives'", lambda s: s.sql("from descriptives"), "nothing"),

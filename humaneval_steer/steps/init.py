@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 from humaneval_steer.errors import UserError
@@ -33,7 +34,14 @@ def init(context: Context, template: Template) -> list[Path]:
             raise UserError(f"{target} exists already. Move it away, or start in another folder.")
     context.study_file.parent.mkdir(parents=True, exist_ok=True)
     # The user's own prompts are kept.
-    written = [Path(shutil.copyfile(data_path(n), t)) for n, t in targets.items() if not t.exists()]
+    new = {name: target for name, target in targets.items() if not target.exists()}
+    # A full disk must leave no part of a file, which the next try would take for the user's.
+    with TemporaryDirectory(dir=context.study_file.parent) as drafts:
+        for name in new:
+            shutil.copyfile(data_path(name), Path(drafts, name))
+        for name, target in new.items():
+            Path(drafts, name).replace(target)
+    written = list(new.values())
     command = f"ingest {' '.join(map(str, written))} --report" if template == "example" else "run"
     say(f"Wrote {' and '.join(map(str, written))}. Next: humaneval-steer {command}")
     return written
