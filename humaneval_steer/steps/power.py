@@ -135,9 +135,8 @@ def _stand_in(
 ) -> _Basis:
     scales = [Scale(name) for name in names]
     wide = simulate_ratings(stimuli, scales, _STAND_IN_RATERS)
-    long = wide.unpivot(
-        names, index=["rater", "prompt", *factors], variable_name="scale", value_name="rating"
-    )
+    long = wide.unpivot(names, index=["rater", "prompt", *factors], variable_name="__s", value_name="__r")
+    long = long.rename({"__s": "scale", "__r": "rating"})  # A scale may itself be called rating.
     bounds = {scale.name: (scale.minimum, scale.maximum) for scale in scales}
     return _Basis("paper", stats.prepare(long, factors, baselines), bounds)
 

@@ -190,6 +190,13 @@ def test_a_crowd_pilot_sizes_short_surveys(tmp_path, write):
     ]
 
 
+def test_systems_that_nobody_has_rated_are_sized_from_the_paper(tmp_path):
+    study = Study(tmp_path / "study.duckdb", power={"simulations": 400})
+    study.ingest(pl.DataFrame({"prompt": [*"ppqq"], "system": [*"abab"], "text": [*"wxyz"]}))
+    few, many = study.power(prompts=[3, 60], raters=3)["power"]
+    assert few < 0.5 < 0.9 < many
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -10,6 +10,7 @@ import polars as pl
 
 from humaneval_steer import stats
 from humaneval_steer.progress import progress
+from humaneval_steer.report.formats import count
 from humaneval_steer.settings.analysis import Reason
 from humaneval_steer.stats.ratings.evidence import Evidence
 from humaneval_steer.steps.ratings.inputs import RatingInputs
@@ -96,12 +97,13 @@ def _under_settings(analysis: Analysis, settings: list[_OtherSetting]) -> Iterat
 
 
 def _subsets(analysis: Analysis, main: "stats.Prepared") -> Iterator["stats.Variant"]:
-    flagged = analysis.reader.query(
-        "select stimulus from text_flags where is_cut_off or is_empty or is_looping"
-    )
+    flags = {"is_cut_off": "cut off", "is_empty": "empty", "is_looping": "looping"}
+    flagged = analysis.reader.query(f"from text_flags where {' or '.join(flags)}")
+    flagged = flagged.join(main.texts, on="stimulus", how="semi")
     is_flagged = main.texts["stimulus"].is_in(flagged["stimulus"].implode()).fill_null(False).to_numpy()
-    if is_flagged.any():
-        name = f"without the {is_flagged.sum():,} cut-off, empty or looping texts"
+    if n_flagged := int(is_flagged.sum()):
+        faults = " or ".join(words for flag, words in flags.items() if flagged[flag].any())
+        name = f"without {count(n_flagged, 'text that is', 'texts that are')} {faults}"
         yield stats.Variant("texts", name, main.keeping(lambda panel: ~is_flagged[panel.text]))
         return
     n_texts, n_endings = analysis.reader.rows("select count(*), count(finish_reason) from stored_texts")[0]
