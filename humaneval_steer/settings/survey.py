@@ -78,7 +78,7 @@ class Survey(Section):
     max_pairs: int = Field(default=600, ge=1, le=10_000)
     pairs_per_rater: PositiveInt = 30
     ties: bool = True
-    catch_pairs: Annotated[int, Field(ge=0, le=20)] | Literal["auto"] = 4
+    catch_pairs: Annotated[int, Field(ge=0, le=20)] | Literal["auto"] = "auto"
 
     raters_per_prompt: PositiveInt = 10
     balance_sex: bool = True

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.cluster.hierarchy import DisjointSet
 
 from humaneval_steer import Study, UserError, stats
+from humaneval_steer.settings.survey import Survey
 from humaneval_steer.stats.preferences.power import vote_components, win_rate_power
 from humaneval_steer.stats.preferences.synthetic import simulate_votes
 from humaneval_steer.steps.preferences.power import PUBLISHED
@@ -49,6 +50,18 @@ def test_pairs_are_connected_even_and_within_budget(k, n_prompts, budget, size):
     for pair, is_swapped in (each for block in blocks for each in block):
         leads[pair.match] += 1 if is_swapped else -1
     assert max(map(abs, leads.values())) <= 1
+
+
+@pytest.mark.parametrize(("asked", "counts"), [("auto", [1, 1, 2, 4, 4]), (3, [3] * 5)])
+def test_catch_pairs_are_in_proportion_unless_they_are_set(asked, counts):
+    assert [Survey(catch_pairs=asked).catch_pairs_for(n) for n in (2, 7, 8, 30, 200)] == counts
+
+
+@pytest.mark.usefixtures("jspsych")
+def test_a_tiny_survey_gets_one_catch_pair(study, write):
+    surveyed(study, write, "prompt,system,text\np,a,One\np,b,Two\nq,a,Three\nq,b,Four", "")
+    pages = "select count(expected), count(*) from survey_pairs where arm = 1"
+    assert study.sql(pages).row(0) == (1, 3)
 
 
 def test_a_budget_that_cannot_connect_is_refused():
