@@ -92,7 +92,8 @@ def record(intake: Intake, table: Table, values: pl.DataFrame, attempts: pl.Data
     stored = writer.query(f"from ({_SOURCES}) where {owner} is not null order by file_id, position")
     frames = [stored.clear(), numbered(values).with_row_index("position")]
     if attempts is not None:
-        frames.append(numbered(attempts).with_columns(position=0))
+        visits = numbered(attempts).unique(["file_id", "attempt"], maintain_order=True)
+        frames.append(visits.with_columns(position=0))
     sources = pl.concat(frames, how="diagonal_relaxed").select(stored.columns)
     if sources.select("file_id", *_KEY).hash_rows().n_unique() < len(sources):
         sources = sources.unique(["file_id", *_KEY], keep="first", maintain_order=True)

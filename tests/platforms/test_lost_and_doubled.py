@@ -67,6 +67,13 @@ def test_a_spoiled_label_studio_annotation_is_refused(study, write, named, is_ca
         study.ingest(write(json.dumps(tasks), "tasks.json"))
 
 
+@pytest.mark.parametrize("slip", [{"when": "block = mian"}, {"labels": "Good = | Poor ="}])
+def test_a_codebook_that_reads_none_of_the_answers_is_refused(study, tmp_path, make, codebook, slip):
+    path = make.qualtrics(tmp_path / "q.csv", [{"block": "main", "A": answer} for answer in ("Good", "Poor")])
+    with pytest.raises(UserError, match=r"has 2 answers to this question, and .* reads no rating"):
+        study.ingest(path, codebook=codebook(make.rating("A", "a", **slip)))
+
+
 @pytest.fixture
 def form(study, tmp_path, make, codebook):
     book = codebook(*(make.rating(name, name) for name in "ABC"))

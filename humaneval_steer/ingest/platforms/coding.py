@@ -36,6 +36,8 @@ def load_export(intake: Intake, export: Export) -> None:
     if intake.options.replace:
         earlier.remove()
     rated = coded_ratings.read(intake, codebook, having("rating", "screening"))
+    if rated.ratings is None and rated.screening is None:
+        _refuse_unread(having("rating"))
     visits = _visits(export, having("participant"), having("submission"), having("consent"), rated.ratings)
     if refused := standing.refusals(intake, export, codebook):
         otherwise = "has_consented" if "has_consented" in visits.columns else None
@@ -91,6 +93,16 @@ def _answers(intake: Intake, export: Export, codebook: Codebook) -> list[Answers
     if unlisted := [name for name in export.questions if fold(name) not in codebook.listed]:
         intake.note(f"Not in the codebook, and so not read: {_listed(unlisted)}.")
     return answers
+
+
+def _refuse_unread(questions: list[Answers]) -> None:
+    """An export of which no rating is read must have none."""
+    for each in questions:
+        if n_answers := each.lookup.questions[fold(each.entry.question)].answers.labels(0).count():
+            raise each.entry.error(
+                f"{each.lookup.export.table.path} has {n_answers:,} answers to this question, and the "
+                "codebook reads no rating from it at all. Check `when` and `labels`, or leave that file out."
+            )
 
 
 def _listed(names: list[str]) -> str:
