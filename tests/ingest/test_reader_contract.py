@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import pytest
 
 from humaneval_steer import Study, UserError
+from tests.shortcuts import empty_warehouse, uncommented  # noqa: F401
 
 ANSWERS = [(1, "A", 2), (1, "B", 4), (2, "A", 3), (2, "B", 5)]
 BY_PERSON = {1: (2, 4), 2: (3, 5)}
@@ -153,21 +154,13 @@ def test_a_triplet_with_spoiled_options_is_not_passed_over(study, write):
         study.ingest(write(json.dumps(records), "trials.json"))
 
 
-@pytest.fixture(scope="module")
-def empty(tmp_path_factory):
-    study = Study(tmp_path_factory.mktemp("empty") / "study.duckdb")
-    with study._context.transaction():
-        pass
-    return study.warehouse.path
-
-
 @pytest.mark.parametrize("name", CASES)
-def test_a_mutated_file_is_read_rightly_or_refused(name, empty, tmp_path, write, monkeypatch):
+def test_a_mutated_file_is_read_rightly_or_refused(name, empty_warehouse, tmp_path, write, monkeypatch):  # noqa: F811
     monkeypatch.setattr(Study, "analyze", lambda _: None)
     case, chance, path = CASES[name], random.Random(name), tmp_path / "mutated.csv"
     codebook = case.codebook and write(case.codebook, "codebook.csv")
     for mutate in [resaved, *[spoiled] * N_SPOILED]:
-        study = Study(shutil.copy(empty, tmp_path / "study.duckdb"))
+        study = Study(shutil.copy(empty_warehouse, tmp_path / "study.duckdb"))
         with path.open("w", newline="", encoding=chance.choice(["utf-8", "utf-8-sig", "utf-16"])) as file:
             csv.writer(file, delimiter=chance.choice(",;\t")).writerows(mutate(case.rows(), chance))
         try:
@@ -175,7 +168,7 @@ def test_a_mutated_file_is_read_rightly_or_refused(name, empty, tmp_path, write,
         except UserError as error:
             assert mutate is spoiled, error
             assert "mutated.csv" in str(error) or "codebook.csv" in str(error)
-            assert study.warehouse.path.read_bytes() == empty.read_bytes()
+            assert study.warehouse.path.read_bytes() == empty_warehouse.read_bytes()
         else:
             found, right = Counter(study.sql(case.query).to_series()), Counter(case.right)
             assert found == right if mutate is resaved else (found - right).total() == 0

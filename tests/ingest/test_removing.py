@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
-from humaneval_steer import Study
 from humaneval_steer.errors import UserError
+from tests.shortcuts import uncommented  # noqa: F401
 
 
 def write(path, raters):
@@ -22,24 +22,22 @@ def counts(study):
     return [study.sql(f"select count(*) from {name}").item() for name in tables]
 
 
-def test_a_file_of_votes_is_taken_out_with_its_voters(tmp_path):
-    study = Study(tmp_path / "study.duckdb")
+def test_a_file_of_votes_is_taken_out_with_its_voters(study, load, tmp_path):
     first, second = write(tmp_path / "a.csv", ["al", "bob"]), write(tmp_path / "b.csv", ["cleo", "diana"])
-    study.ingest(first, second)
-    study.ingest(remove=[str(first)])
+    load(first, second)
+    load(remove=[str(first)])
     assert counts(study) == [18, 2, 2, 9]
-    study.ingest(remove=["b.csv"])
+    load(remove=["b.csv"])
     assert counts(study) == [0, 0, 0, 0]
 
 
-def test_votes_that_another_file_gave_too_are_not_lost(tmp_path):
-    study = Study(tmp_path / "study.duckdb")
+def test_votes_that_another_file_gave_too_are_not_lost(study, load, tmp_path):
     second = write(tmp_path / "b.csv", ["bob", "cleo"])
-    study.ingest(write(tmp_path / "a.csv", ["al", "bob"]), second)
+    load(write(tmp_path / "a.csv", ["al", "bob"]), second)
     with pytest.raises(UserError, match=r"shares votes with b\.csv"):
-        study.ingest(remove=["a.csv"])
+        load(remove=["a.csv"])
     assert counts(study)[0] == 27
-    study.ingest(second, remove=["a.csv", "b.csv"])
+    load(second, remove=["a.csv", "b.csv"])
     assert counts(study)[:2] == [18, 2]
 
 

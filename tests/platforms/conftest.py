@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from humaneval_steer import Study
+from tests.shortcuts import empty_warehouse, uncommented  # noqa: F401
 
 
 class QuickStudy(Study):
@@ -116,14 +117,6 @@ def make():
     )
 
 
-@pytest.fixture(scope="session")
-def empty_warehouse(tmp_path_factory):
-    study = Study(tmp_path_factory.mktemp("empty") / "study.duckdb")
-    with study._context.transaction():
-        pass
-    return study.warehouse.path
-
-
 @pytest.fixture
 def copy_of(tmp_path):
     def copy(warehouse, name="study.duckdb", **sections):
@@ -133,7 +126,7 @@ def copy_of(tmp_path):
 
 
 @pytest.fixture
-def study(copy_of, empty_warehouse):
+def study(copy_of, empty_warehouse):  # noqa: F811
     return copy_of(empty_warehouse)
 
 
@@ -143,7 +136,7 @@ def codebook(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def fieldwork(tmp_path_factory, empty_warehouse):
+def fieldwork(tmp_path_factory, empty_warehouse):  # noqa: F811
     """A study with one person or more in every account of the ledger."""
     folder = tmp_path_factory.mktemp("fieldwork")
 

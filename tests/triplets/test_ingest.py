@@ -1,10 +1,13 @@
 import json
+import shutil
 
 import numpy as np
 import polars as pl
 import pytest
 
+from humaneval_steer import Study
 from humaneval_steer.errors import UserError
+from tests.shortcuts import empty_warehouse, uncommented  # noqa: F401
 
 ROWS = [
     ("p1", "cat", "dog", "cup", "dog"),
@@ -54,6 +57,11 @@ FORMATS = {
         how="diagonal_relaxed",
     ),
 }
+
+
+@pytest.fixture
+def study(empty_warehouse, tmp_path):  # noqa: F811
+    return Study(shutil.copy(empty_warehouse, tmp_path / "study.duckdb"))
 
 
 def judged(study):
@@ -140,9 +148,10 @@ def test_names_match_across_files_whatever_joins_their_words(study, load, write)
     ],
 )
 def test_a_bad_file_is_refused_with_its_place(study, load, write, text, message):
+    before = study.warehouse.path.read_bytes()
     with pytest.raises(UserError, match=message):
         load(write(text))
-    assert not study.warehouse.path.exists()
+    assert study.warehouse.path.read_bytes() == before
 
 
 def test_catch_trials_and_response_times_exclude(study, write):
