@@ -165,7 +165,7 @@ def record_shared(intake: Intake, name: str, rows: pl.DataFrame) -> None:
     """Note the earlier steps that gave some of these rows of a stored table too."""
     stored = intake.writer.table(name)
     key = list(catalog.relations()[name].key)
-    given = rows.select(key).cast(dict(stored.select(key).schema))
+    given = rows.select(key).cast(stored.select(key).schema)
     steps = stored.join(given, on=key, how="semi", nulls_equal=True)["step"].unique()
     intake.step.details["shares"] = sorted({*intake.step.details.get("shares", []), *steps})
 

@@ -89,7 +89,7 @@ def test_run_goes_from_corpus_to_report(finished):
         "select scorer, kind, is_valid from scorers where kind <> 'damage' order by 1"
     ).rows() == [
         ("classifier", "classifier", None),
-        ("judge", "judge", False),
+        ("judge", "judge", None),  # These texts are too short for its check.
         ("text_features", "text_features", None),
     ]
     assert study.sql("select count(*) from scores where scorer = 'classifier'").item() == 3 * N_STIMULI
