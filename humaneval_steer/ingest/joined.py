@@ -24,7 +24,7 @@ class _Joined(Table):
 def join(tables: Sequence[Table]) -> Table:
     if len(tables) == 1:
         return tables[0]
-    given = {field.name: getattr(tables[0], field.name) for field in fields(Table)}
+    given = {field.name: getattr(tables[0], field.name) for field in fields(Table) if field.init}
     given["cells"] = pl.concat([table.cells for table in tables], rechunk=True)
     given["rows"] = pl.concat([t.rows.cast(pl.Int64) + i * _STRIDE for i, t in enumerate(tables)]).rechunk()
     return _Joined(**given, parts=tables)
