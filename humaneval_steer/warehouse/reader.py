@@ -114,7 +114,10 @@ class Reader:
     @contextmanager
     def _holding(self, frames: Mapping[str, "pl.DataFrame"]) -> Iterator[None]:
         for name, frame in frames.items():
-            self._connection.register(name, frame.to_arrow())
+            import polars as pl
+
+            # The newest level hands strings over without copying them.
+            self._connection.register(name, frame.to_arrow(compat_level=pl.CompatLevel.newest()))
         yield
         for name in frames:
             self._connection.unregister(name)

@@ -143,8 +143,11 @@ def _record(
     def keyed(frame: pl.DataFrame) -> pl.DataFrame:
         return frame.join(known, on="attempt", maintain_order="left").with_columns(attempt="attempt_id")
 
-    value = pl.col("rating").mean().over("attempt", "stimulus", "scale")
+    value = pl.col("rating")
+    if intake.options.average_repeats:
+        value = value.mean().over("attempt", "stimulus", "scale")
     values = keyed(ratings.drop_nulls("rating")).select("row", "attempt", "stimulus", "scale", value=value)
+    everyone = everyone.filter(pl.struct("attempt", part=part_at(everyone["row"])).is_first_distinct())
     sources.record(intake, table, values, keyed(everyone).select("row", "attempt"))
 
 

@@ -1,5 +1,7 @@
 """Filling a rating study's result tables."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import polars as pl
 
 from humaneval_steer import stats
@@ -35,8 +37,17 @@ def analyse_ratings(analysis: Analysis) -> None:
 def _fill_effects(analysis: Analysis, given: RatingInputs) -> None:
     results = analysis.results
     quality, lower = quality_among(analysis, given.data.scales), lower_among(analysis, given.data.scales)
-    with noting(analysis):
-        models = [stats.effect_models(given.data).with_columns(scorer=pl.lit(None, pl.String))]
+    with noting(analysis), ThreadPoolExecutor(max_workers=1) as background:
+        # The fits are mostly compiled code, so the tables that need no model are made meanwhile.
+        fitted = background.submit(stats.effect_models, given.data)
+        if given.data.panels:
+            results["anova"] = stats.anova(given.data)
+            results["icc_blocks"] = stats.icc_blocks(given.data)
+            results["icc"] = stats.average_icc(results["icc_blocks"])
+            results["agreement"] = stats.agreement(given.data)
+            results["alignment"] = stats.alignment(given.data, given.scores)
+            results["scorer_comparisons"] = stats.scorer_comparisons(given.data, given.scores)
+        models = [fitted.result().with_columns(scorer=pl.lit(None, pl.String))]
         models += [
             stats.effect_models(data).with_columns(scorer=pl.lit(name), n_raters=pl.lit(None, pl.Int64))
             for name, data in given.scorers.items()
@@ -53,12 +64,6 @@ def _fill_effects(analysis: Analysis, given: RatingInputs) -> None:
             results["leaderboard"] = stats.leaderboard(given.data, lower_is_better=lower)
             results["marginal_means"] = stats.marginal_means(given.data, lower_is_better=lower)
             results["variance_components"] = stats.variance_components(given.data)
-            results["anova"] = stats.anova(given.data)
-            results["icc_blocks"] = stats.icc_blocks(given.data)
-            results["icc"] = stats.average_icc(results["icc_blocks"])
-            results["agreement"] = stats.agreement(given.data)
-            results["alignment"] = stats.alignment(given.data, given.scores)
-            results["scorer_comparisons"] = stats.scorer_comparisons(given.data, given.scores)
             results["rates"] = stats.rates(given.data)
             if analysis.is_full:
                 results["rank_effects"] = stats.rank_effects(given.data, quality=quality)

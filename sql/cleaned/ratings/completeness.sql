@@ -3,7 +3,10 @@
 with margins as (
     -- One row per cell, per person and condition, and per person and scale. What a row is summed over is null.
     select
-        attempt, is_finisher, n_cells, n_in_grid, condition_id, scale,
+        attempt, condition_id, scale,
+        bool_and(is_finisher) as is_finisher,
+        count(*) as n_own_cells,
+        sum(n_rated) as n_own_ratings,
         min(step) as step,
         max(n_rated) as n_most,
         quantile_disc(n_rated, 0.5) as n_usual
@@ -17,23 +20,22 @@ with margins as (
     ) as rated
     join rater_progress using (attempt)
     where is_candidate
-    group by grouping sets (
-        (condition_id, scale),
-        (attempt, is_finisher, n_cells, n_in_grid, condition_id),
-        (attempt, is_finisher, n_cells, n_in_grid, scale)
-    )
+    group by grouping sets ((condition_id, scale), (attempt, condition_id), (attempt, scale))
 ),
 
 -- One row per person, each with the size of the whole design.
 workloads as (
     select
-        attempt, is_finisher, n_cells, n_in_grid,
+        attempt,
+        bool_and(is_finisher) as is_finisher,
+        sum(n_own_cells) filter (where scale is not null) as n_cells,
+        sum(n_own_ratings) filter (where scale is not null) as n_in_grid,
         list({'condition_id': condition_id, 'scale': scale, 'step': step}) as own_margins,
         sum(count(*) filter (where attempt is null)) over () as n_grid_cells,
         sum(sum(n_usual) filter (where attempt is null)) over () as n_assigned,
         bool_or(bool_or(n_most > n_usual) filter (where attempt is null)) over () as has_excess
     from margins
-    group by attempt, is_finisher, n_cells, n_in_grid
+    group by attempt
     qualify attempt is not null
 ),
 
