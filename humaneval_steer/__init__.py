@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from humaneval_steer.stats.triplets.estimator import CrowdKernel
     from humaneval_steer.study import Study
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["CrowdKernel", "Study", "UserError", "__version__"]
 
 
