@@ -138,6 +138,29 @@ def test_scorers_are_compared_on_the_texts_that_both_scored():
     )
 
 
+@pytest.mark.parametrize("reversed_ones", [["good"], ["poor"], ["good", "poor"]])
+def test_a_scorer_that_runs_the_other_way_compares_the_same(reversed_ones):
+    ratings, scores, _ = two_scorers(100)
+    sign = pl.when(pl.col("scorer").is_in(reversed_ones)).then(-1).otherwise(1)
+    found = stats.scorer_comparisons(ratings, scores.with_columns(pl.col("score") * sign))
+    assert found["r", "r_reference"].min_horizontal().item() < 0
+    assert_frame_equal(
+        found.with_columns(pl.col("r", "r_reference").abs()), stats.scorer_comparisons(ratings, scores)
+    )
+
+
+def test_a_scorer_that_runs_the_other_way_is_worth_as_many_raters():
+    rng = np.random.default_rng(0)
+    truth = rng.normal(size=50)
+    ratings = long(truth + rng.normal(size=(3, 50)))
+    scores = pl.DataFrame({"stimulus": range(50), "score": truth + rng.normal(size=50)})
+    plain, turned = (
+        stats.stand_in(ratings, each)["equivalent_raters"].item()
+        for each in (scores, scores.with_columns(-pl.col("score")))
+    )
+    assert turned == pytest.approx(plain) and plain > 0
+
+
 def test_a_scorer_in_other_units_is_no_different():
     ratings, scores, _ = two_scorers(100)
     good = scores.filter(scorer="good")

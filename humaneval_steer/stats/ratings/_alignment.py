@@ -149,7 +149,7 @@ def _inversions(codes: Codes) -> int:
 
 
 def compared(first: Matched, second: Matched) -> Row:
-    """The scorer with the higher r against the other, on the texts that both scored."""
+    """The scorer with the larger absolute r against the other, on the texts that both scored."""
     _, *rows = np.intersect1d(first.text, second.text, return_indices=True)
     if len(rows[0]) <= _FEWEST_POINTS:
         return {}
@@ -159,9 +159,9 @@ def compared(first: Matched, second: Matched) -> Row:
         (each.scorer, *_with_each_left_out(each.pairs[own], unit))
         for each, own in zip((first, second), rows, strict=True)
     ]
-    (scorer, r, left_out), (reference, r_other, other) = sorted(both, key=lambda each: -each[1])
-    estimate, df = float(r - r_other), unit.max()
-    std_error = np.sqrt(df * np.var(left_out - other))
+    (scorer, r, left_out), (reference, r_other, other) = sorted(both, key=lambda each: -abs(each[1]))
+    estimate, df = float(abs(r) - abs(r_other)), unit.max()
+    std_error = np.sqrt(df * np.var(np.copysign(1, r) * left_out - np.copysign(1, r_other) * other))
     std_error = std_error if std_error > ROUNDING else np.nan
     margin = t_margin(std_error, df)
     return {

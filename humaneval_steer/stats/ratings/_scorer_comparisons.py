@@ -19,6 +19,7 @@ def scorer_comparisons(
 ) -> pl.DataFrame:
     """Test the difference between two scorers' Pearson correlations with the same texts' mean ratings.
 
+    Their absolute values are compared, since a scorer may run the other way, as an error rate does.
     The standard error is a jackknife over prompts (texts, without them). Williams's test takes texts as
     independent and errors as normal, and is too liberal where a prompt's texts are alike; where its
     assumptions hold, the two agree. Holm's adjustment runs over all the pairs and scales.

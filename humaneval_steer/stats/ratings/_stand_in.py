@@ -41,7 +41,7 @@ def stand_in(
         reliability, n_raters = _reliability_of_means(matched)
         if reliability > 0:
             corrected = np.clip(row["r"] / np.sqrt(reliability), -1, 1)
-            odds = ratio(max(corrected, 0) ** 2, 1 - corrected**2)
+            odds = ratio(corrected**2, 1 - corrected**2)
             row |= {
                 "reliability": reliability,
                 "ceiling": np.sqrt(reliability),

@@ -3,12 +3,12 @@
 -- topics: ratings
 create table scorer_comparisons (
     scale varchar not null,
-    scorer varchar not null, -- The scorer with the higher correlation.
+    scorer varchar not null, -- The scorer with the higher correlation, in absolute value.
     reference varchar not null, -- The other scorer.
     n_texts integer not null, -- Rated texts that both scored.
     r double check (r between -1 and 1), -- The scorer's Pearson's r.
     r_reference double check (r_reference between -1 and 1), -- The other scorer's.
-    estimate double, -- r minus r_reference.
+    estimate double, -- The absolute value of r minus that of r_reference.
     conf_low double,
     conf_high double,
     p_value double check (p_value between 0 and 1),

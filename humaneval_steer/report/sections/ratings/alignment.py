@@ -32,8 +32,8 @@ POSITION = 60
 
 _TITLE = "Raters and scorers"
 _COMPARISON_METHOD = (
-    " Dependent correlations, those of two scorers over the same texts, were compared with the same "
-    "jackknife. Holm's (1979) adjustment ran over all pairs and scales."
+    " Dependent correlations, those of two scorers over the same texts, were compared in absolute value, "
+    "with the same jackknife. Holm's (1979) adjustment ran over all pairs and scales."
 )
 _METHOD = (
     "Pearson's correlation relates the mean ratings to the automatic scores, both per text and per "
@@ -65,7 +65,8 @@ def build(data: Data) -> Section | None:
     ]
     method = _METHOD + OWN_TEXTS * ("style" in conditions.groups)
     if data.has("scorer_comparisons"):
-        pairs = conditions.sort_scales(data["scorer_comparisons"].sort("r", "r_reference", descending=True))
+        pairs = data["scorer_comparisons"].sort(pl.col("r", "r_reference").abs(), descending=True)
+        pairs = conditions.sort_scales(pairs)
         blocks += [Paragraph(_leaders(pairs)), Details("Each pair of scorers", [_pairs_table(pairs)])]
         method += _COMPARISON_METHOD
     return Section(_TITLE, blocks, methods=[Method("Alignment", method)])
@@ -115,7 +116,12 @@ def _leaders(pairs: pl.DataFrame) -> str:
         parts += [f"not significantly different from that of {formats.listing(level, last='or')}"] * len(
             level[:1]
         )
-        sentences.append(f"For {scale}, the correlation of {best} over texts was {', and '.join(parts)}.")
+        what = (
+            "absolute correlation"
+            if (led["r"] < 0).any() or (led["r_reference"] < 0).any()
+            else "correlation"
+        )
+        sentences.append(f"For {scale}, the {what} of {best} over texts was {', and '.join(parts)}.")
     return " ".join(sentences) or "No difference between two scorers' correlations could be estimated."
 
 
@@ -124,7 +130,7 @@ def _pairs_table(pairs: pl.DataFrame) -> Table:
         columns.text("Scorer", "scorer"),
         columns.text("Against", "reference"),
         columns.number("Texts", "n_texts", 0),
-        columns.number("Difference in r", "estimate", 3),
+        columns.number("Difference in absolute r", "estimate", 3),
         columns.interval(digits=3),
         columns.p_value("Adjusted p", "p_adjusted"),
     ]
