@@ -1,11 +1,13 @@
 """What every layout of votes has in common: the prompt, the voter, and the way into the warehouse."""
 
 import hashlib
+import shlex
 from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from humaneval_steer.guessing import unify
+from humaneval_steer.errors import Question
+from humaneval_steer.guessing import describes_a_person, describes_a_rating, unify
 from humaneval_steer.ingest import people
 from humaneval_steer.ingest.intake import ColumnNames, Intake
 from humaneval_steer.ingest.merging import claim_origin, is_marked_simulated
@@ -24,6 +26,7 @@ _PROMPT_NAMES = (
 )
 _ITEM_NAMES = ("turn", "sample")
 _PLATFORM = "tidy"
+_FEWEST_PROMPTS = 3  # Two values more likely mark a wave or an order.
 
 
 def read_ballots(intake: Intake, table: Table) -> pl.DataFrame:
@@ -51,7 +54,7 @@ def read_ballots(intake: Intake, table: Table) -> pl.DataFrame:
 
 
 def describe(intake: Intake, table: Table, sides: Sequence[Side], answers: Iterable[int]) -> None:
-    """Say which column played which part."""
+    """Say which column played which part, and ask about one that may be the prompt."""
     names = intake.options.columns
     parts: dict[str, Sequence[int | None]] = {
         "sides": [column for side in sides for column in side.factors.values()],
@@ -67,7 +70,33 @@ def describe(intake: Intake, table: Table, sides: Sequence[Side], answers: Itera
     used = {*(c for own in found.values() for c in own), *_item_columns(table), table.find("simulated")}
     used.update(_standing(table, intake.options.columns).columns)
     if unused := [c for c, heading in enumerate(table.header) if heading and c not in used]:
+        if not found["prompt"]:
+            _ask_for_prompt(table, unused, find_rater(table, names))
         intake.note(f"Not used: {table.listing(unused)}.")
+
+
+def _ask_for_prompt(table: Table, unused: Sequence[int], rater: int | None) -> None:
+    """Votes on one prompt are alike, so taking each for a new prompt finds differences that are not there."""
+    suspects = []
+    for column in unused:
+        heading, labels = table.header[column], table.labels(column)
+        n_values = labels.drop_nulls().n_unique()
+        if describes_a_rating(heading) or describes_a_person(heading):
+            continue
+        if rater is not None:  # What follows from the voter is already in their cluster.
+            voters = pl.DataFrame({"voter": table.labels(rater), "value": labels}).drop_nulls().unique()
+            if len(voters) and voters["voter"].is_unique().all() and labels.count() > len(voters):
+                continue
+        if _FEWEST_PROMPTS <= n_values <= labels.count() / 2:
+            suspects.append((n_values, column))
+    if suspects:
+        column = max(suspects)[1]
+        heading = shlex.quote(table.header[column])
+        problem = (
+            "no column is known to name the prompt, and several votes share each value of this one. Pass "
+            f"--prompt {heading} if it tells prompts apart, or --ignore {heading} if it does not matter."
+        )
+        raise Question(table.error(problem, column=column), prompt=table.header[column])
 
 
 def store_ballots(intake: Intake, table: Table, votes: pl.DataFrame) -> None:
