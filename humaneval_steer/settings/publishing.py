@@ -47,7 +47,8 @@ class Power(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.reward == "auto" and self.currency.upper() not in ("GBP", "£"):
+        has_default_pay = self.reward == "auto" or "screen_out_pay" not in self.model_fields_set
+        if has_default_pay and self.currency.upper() not in ("GBP", "£"):
             raise ValueError(
                 f"the default pay is in pounds, so give `reward` and `screen_out_pay` in {self.currency}"
             )

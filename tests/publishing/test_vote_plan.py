@@ -1,6 +1,6 @@
 import pytest
 
-from humaneval_steer import Study
+from humaneval_steer import Study, UserError
 from humaneval_steer.stats.preferences.power import vote_components
 from humaneval_steer.stats.preferences.synthetic import simulate_votes
 
@@ -23,3 +23,9 @@ def test_a_preference_study_s_plan_is_stored_reported_and_shared(tmp_path, capsy
     page = (study.export() / "report.html").read_text(encoding="utf-8")
     assert verdict in page
     assert "a pilot of 20 prompts and 12 raters" in page
+
+
+@pytest.mark.parametrize("pay", [{"reward": 900}, {"screen_out_pay": 100}])
+def test_no_default_pay_in_pounds_passes_for_another_currency(tmp_path, pay):
+    with pytest.raises(UserError, match="give `reward` and `screen_out_pay` in JPY"):
+        Study(tmp_path / "study.duckdb", power={"currency": "JPY", **pay}).power()
