@@ -31,8 +31,8 @@ def imputation_lines(reader: Reader) -> list[str]:
     query = "select count(*), count(distinct rater) from analysis_ratings where is_imputed"
     ((n_cells, n_raters),) = reader.rows(query)
     line = (
-        f"Imputed cells: {n_cells:,}; raters affected: {n_raters:,}. Only the ANOVA, descriptives and block "
-        "ICCs use them. See analysis_ratings.is_imputed."
+        f"Imputed cells: {n_cells:,}; raters affected: {n_raters:,}. Only the ANOVA, descriptives, block "
+        "ICCs and Pearson's r with scores use them. See analysis_ratings.is_imputed."
     )
     return [line] if n_cells else []
 
