@@ -243,3 +243,26 @@ def test_votes_on_stored_texts_tell_a_prompts_samples_apart(study, write):
         store_votes(writer, votes.with_columns(source=pl.lit("judge"), scale=pl.lit("preference")))
     study.analyze()
     assert study.sql("select n_comparisons, agreement from preference_agreement").rows() == [(2, 1)]
+
+
+def test_without_prompts_votes_on_the_same_texts_are_clustered_as_a_prompts_are(study, write, tmp_path):
+    cast = simulate_votes([0.3, 0], 200, 10, 20, seed=1, prompt_sd=1.5).unique(
+        ["rater", "prompt"], keep="first", maintain_order=True
+    )
+    rows = cast.select(
+        "rater",
+        "prompt",
+        model_a="first",
+        model_b="second",
+        text_a=pl.format("{} on {}", "first", "prompt"),
+        text_b=pl.format("{} on {}", "second", "prompt"),
+        winner=pl.col("outcome").replace({"first": "model_a", "second": "model_b"}),
+    )
+    study.ingest(write(rows.drop("prompt")))
+    named = Study(tmp_path / "named.duckdb")
+    named.ingest(write(rows, "named.csv"))
+    for table in ("leaderboard", "win_rates"):
+        found, expected = (
+            each.table(table).sort("condition")["conf_low"].to_list() for each in (study, named)
+        )
+        assert found == pytest.approx(expected)

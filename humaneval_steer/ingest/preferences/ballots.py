@@ -43,7 +43,10 @@ def read_ballots(intake: Intake, table: Table) -> pl.DataFrame:
             ballots["prompt"].is_null(), prompt, "it names no prompt. Fill it in, or delete the row."
         )
     else:
-        intake.note("No column names the prompt, so each vote counts as one on a new prompt. See --prompt.")
+        intake.note(
+            "No column names the prompt, so each pair of texts counts as a prompt, or without texts each "
+            "vote. See --prompt."
+        )
     if scale is not None:
         ballots = ballots.with_columns(scale=table.labels(scale).str.to_lowercase())
         table.refuse(ballots["scale"].is_null(), scale, "it names no scale. Fill it in, or delete the row.")
