@@ -77,10 +77,14 @@ def store_submissions(intake: Intake, frame: pl.DataFrame) -> pl.DataFrame:
             writer, frame["submission_id"], frame["submission"], frame["rater"], "submission"
         )
         writer.delete("stored_submissions", "list_contains(?, submission)", [stand_ins.to_list() or [""]])
-        incoming = frame
+        incoming, overridden = frame, stored.filter(pl.col("submission").is_in(stand_ins.to_list()))
     else:
         exported = stored.filter(~pl.col("submission").is_in(stand_ins.to_list()))
-        incoming = frame.with_columns(submission=stand_ins).join(exported, on="rater", how="anti")
+        given = frame.with_columns(submission=stand_ins)
+        is_exported = pl.col("rater").is_in(exported["rater"].to_list())
+        incoming, overridden = given.filter(~is_exported), given.filter(is_exported)
+    overridden = overridden.select("submission", "rater", "status", "is_consent_revoked")
+    writer.upsert("stored_stand_ins", overridden.unique("submission", keep="last", maintain_order=True))
     incoming = incoming.select(column for column in stored.columns if column in incoming.columns)
     both = pl.concat([stored.join(incoming, on="submission", how="semi"), incoming], how="diagonal_relaxed")
     if not intake.options.replace:

@@ -188,11 +188,14 @@ def _remove_whole(writer: Writer, steps: list[int]) -> str:
     with writer.step(Step("ingest", details={"kind": "removal", "removed": steps, "has_sources": True})):
         counts = {what: writer.delete(name, theirs, [steps]) for name, what in _WHOLE.items()}
         counts["submissions"] = _drop_submissions(writer, steps)
+        n_restored = _restore_stand_ins(writer)
         drop_people(writer, attempts.drop_nulls().to_list(), steps)
         if counts["votes"]:
             _drop_texts(writer, writer.query(query)["step"].to_list())
     told = f"Removed {' and '.join(f'{n:,} {what}' for what, n in counts.items() if n)}."
-    if counts["submissions"] and writer.value("select exists (from stored_attempts)"):
+    if n_restored:
+        told += f" Only the statuses that other files gave hold for these people: {n_restored:,}."
+    elif counts["submissions"] and writer.value("select exists (from stored_attempts)"):
         told += (
             " Their rejections and withdrawals no longer exclude anyone. If another file gave statuses too, "
             "ingest it again."
@@ -210,6 +213,14 @@ def _drop_submissions(writer: Writer, steps: list[int]) -> int:
     writer.delete("stored_demographics", f"{unlisted} and source = 'prolific'", raters)
     writer.delete("stored_identities", f"{unlisted} and {_unused('rater', 'stored_identities')}", raters)
     return len(gone)
+
+
+def _restore_stand_ins(writer: Writer) -> int:
+    """Or someone whom another file lists as withdrawn would be analysed and shared."""
+    bare = "rater not in (select rater from stored_submissions)"
+    restored = writer.query(f"select * exclude (step) from stored_stand_ins where {bare}")
+    writer.delete("stored_stand_ins", bare)
+    return writer.insert("stored_submissions", restored)
 
 
 def _take_out_values(writer: Writer, name: str, options: Options) -> str:
@@ -320,6 +331,7 @@ def drop_people(writer: Writer, attempts: list[str], steps: list[int]) -> None:
     writer.delete(
         "stored_submissions", f"{absent} and list_contains(?::varchar[], submission)", [*given, stand_ins]
     )
+    writer.delete("stored_stand_ins", absent, given)
     writer.delete("stored_demographics", f"{absent} and source = 'survey'", given)
     writer.delete("stored_identities", f"{absent} and {_unused('rater', 'stored_identities')}", given)
 

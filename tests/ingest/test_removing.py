@@ -103,3 +103,19 @@ def test_a_prolific_export_is_taken_out_with_its_later_versions(study, load, tmp
     load(remove=["newer.csv", "wrong.csv"])
     assert held(study, "submissions", "studies", "demographics", "identities", "trials") == [1, 1, 1, 3, 12]
     assert study.sql("select is_included from raters")["is_included"].to_list() == [True, True]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_withdrawal_in_the_ratings_holds_again_without_prolifics_export(study, load, tmp_path, order):
+    statuses = {"al": "RETURNED", "bob": "APPROVED"}
+    rows = [f"{who},{system},{ord(system) % 5},{statuses[who]}" for who in statuses for system in "xy"]
+    (ratings := tmp_path / "ratings.csv").write_text("\n".join(["rater,system,fluency,status", *rows]))
+    (export := tmp_path / "export.csv").write_text(
+        "Submission id,Participant id,Status,Started at,Time taken,Completion code\ns1,al,APPROVED,,60,C"
+    )
+    for path in [ratings, export][::order]:
+        load(path)
+    reasons = "select list(reason order by reason) from raters"
+    assert study.sql(reasons).item().to_list() == [None, None]
+    load(remove=[str(export)])
+    assert study.sql(reasons).item().to_list() == ["withdrawn", None]
