@@ -57,6 +57,15 @@ def test_a_saved_table_has_the_printed_numbers_in_a_form_that_programs_read():
     ]
 
 
+def test_a_saved_table_says_whose_interval_is_whose():
+    frame = pl.DataFrame({"one": [0.5], "mean": [0.8], "conf_low": [0.1], "conf_high": [0.9]})
+    shown = [each for name in ("one", "mean") for each in (columns.number(name, name), columns.interval())]
+    assert saved(Table("t", "T", frame, shown))[0] == [
+        *("one", "one: 95% CI, lower", "one: 95% CI, upper"),
+        *("mean", "mean: 95% CI, lower", "mean: 95% CI, upper"),
+    ]
+
+
 @pytest.mark.parametrize("text", ["-1+cmd()", "+1", "@x", " =1", "-1\n=2", "\t1"])
 def test_a_saved_table_runs_nothing(text):
     table = Table("t", "T", pl.DataFrame({"name": [text]}), [columns.text(text, "name")])

@@ -83,10 +83,19 @@ def _classes(table: Table, rows: list[list[str]]) -> Iterator[str]:
 def _csv(table: Table, groups: _Groups, is_simulated: bool) -> str:
     rows = [row for _, own in groups for row in own]
     saved = [["Group", *(name or "" for name, own in groups for _ in own)]] * bool(table.group_by)
-    for place, column in enumerate(table.columns):
-        saved += _columns(plain(column.header), [plain(row[place]) for row in rows], column.is_numeric)
+    for place, (column, header) in enumerate(zip(table.columns, _distinct_headers(table), strict=True)):
+        saved += _columns(header, [plain(row[place]) for row in rows], column.is_numeric)
     saved += [["simulated", *["true"] * len(rows)]] * is_simulated
     return safe_rows(zip(*saved, strict=True))
+
+
+def _distinct_headers(table: Table) -> Iterator[str]:
+    """Programs keep only one column of a name, so a heading that repeats names the column that it follows."""
+    headers, subject = [plain(column.header) for column in table.columns], ""
+    for header in headers:
+        if headers.count(header) == 1:
+            subject = header
+        yield header if header == subject or not subject else f"{subject}: {header}"
 
 
 def _columns(header: str, cells: Sequence[str], is_numeric: bool) -> list[list[str]]:
