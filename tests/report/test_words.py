@@ -182,5 +182,5 @@ def test_a_real_study_without_texts_or_prompts_is_given_true_reasons(study, shar
     words = words_of(study.build_report())
     assert STEERING.findall(words) == []
     assert "No text is" not in words and "the same two or more people" not in words
-    assert "in which no rater lacks any text" in words
+    assert "All texts form one block here" in words
     assert re.search(r"a reward of GBP [\d.]+ for .* costs GBP [\d,.]+\.", words, re.DOTALL)

@@ -135,8 +135,10 @@ def _average(blocks: pl.DataFrame) -> Row:
     used = complete.drop_nulls("icc_2_1")
     n_incomplete, n_constant = blocks.height - complete.height, complete.height - used.height
     if complete.is_empty():
-        need = "two or more texts and raters, in which no rater lacks any text"
-        note("icc", f"There are no block ICCs. They need a block of {need}, and there is none.", scale)
+        shared = " and ".join(name for name in ("prompt", "style") if blocks[name].count())
+        block = f"A block is the texts of one {shared}" if shared else "All texts form one block here"
+        need = "two or more texts and raters, and each of its raters to have rated each of its texts"
+        note("icc", f"There are no block ICCs. {block}, and it needs {need}.", scale)
         return {}
     for count, reason in (
         (n_incomplete, "are incomplete, and are left out of the mean block ICC"),
