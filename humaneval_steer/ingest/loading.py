@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from humaneval_steer.errors import UserError
-from humaneval_steer.ingest import platforms, preferences, prolific, sources, triplets
+from humaneval_steer.ingest import platforms, preferences, prolific, sources, triplets, whole_files
 from humaneval_steer.ingest.intake import FileReader, Intake, Options
 from humaneval_steer.ingest.table.cells import Table
 from humaneval_steer.ingest.table.files import EXTENSIONS, is_table, read_all, read_frame
@@ -62,7 +62,7 @@ def load(writer: Writer, tables: Sequence[Table], options: Options) -> list[str]
             name = batch[0].path if len(batch) == 1 else f"{len(batch):,} files"
             account.append(f"{name}: {reader.name}, {sum(map(len, batch)):,} rows")
             account += [f"  {note}" for note in dict.fromkeys(step.details.get("notes", []))]
-            if not step.n_changes:
+            if not step.n_changes or "adds_nothing" in step.details:
                 account.append("  Nothing in it is new.")
     return account + platforms.match_sessions(writer)
 
@@ -105,4 +105,5 @@ def _load_batch(writer: Writer, reader: FileReader, tables: Sequence[Table], opt
         reader.load(tables, Intake(writer, options, step))
         for table in tables:
             platforms.account_for(Intake(writer, options, step), table)
+        whole_files.keep_if_repeating(writer, step)
     return step

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from humaneval_steer.ingest import people
+from humaneval_steer.ingest import people, sources
 from humaneval_steer.ingest.intake import FileReader, Intake, Options
 from humaneval_steer.ingest.merging import claim_origin, is_marked_simulated
 from humaneval_steer.ingest.table.cells import Table
@@ -161,6 +161,7 @@ def _store_study(intake: Intake, table: Table, submissions: pl.DataFrame) -> Non
         study += f"-{intake.step.number}" if study in known["study"] else ""
     studies = pl.coalesce(r"^study$", pl.lit(study)).str.replace_all(r"[^\w-]+", "-").alias("study")
     found = submissions.select("submission", "rater", studies).unique("submission", maintain_order=True)
+    sources.record_shared(intake, "stored_studies", found)
     intake.writer.upsert("stored_studies", found)
 
 

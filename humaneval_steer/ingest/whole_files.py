@@ -8,9 +8,10 @@ import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from humaneval_steer.errors import UserError
-from humaneval_steer.warehouse import Reader
+from humaneval_steer.warehouse import Reader, Step
 
 _STEPS = """
     with holdings as (
@@ -55,16 +56,29 @@ def stored(reader: Reader) -> list[WholeFile]:
     for step, _, _, details, holds in steps:
         # A step that did not say what it shares may share anything.
         earlier = [row[0] for row in steps if row[4] == holds] if holds in ("judgments", "embeddings") else []
-        links.append([step, *details.get("shares_votes", details.get("shares", earlier))])
+        links.append([step, *_shared(details, earlier)])
     groups: dict[int, frozenset[int]] = {}
     for linked in links:
         group = frozenset(linked).union(*(groups.get(step, ()) for step in linked))
         groups |= dict.fromkeys(group, group)
+    held = {groups[row[0]]: row[4] for row in steps if row[4]}
     return [
-        WholeFile(step, name, sha, holds, frozenset(details.get("places", [])), groups[step])
+        WholeFile(step, name, sha, held[group], frozenset(details.get("places", [])), group)
         for step, name, sha, details, holds in steps
-        if holds
+        if (group := groups[step]) in held and (holds or "adds_nothing" in details)
     ]
+
+
+def _shared(details: dict[str, Any], otherwise: list[int]) -> list[int]:
+    return list(details.get("shares_votes", details.get("shares", otherwise)))
+
+
+def keep_if_repeating(reader: Reader, step: Step) -> None:
+    """Store the step of a file whose rows all came with others, or removing those would lose its rows."""
+    if step.n_changes or not _shared(step.details, []):
+        return
+    if all(file.sha256 != step.sha256 for file in stored(reader)):
+        step.details["adds_nothing"], step.n_changes = True, 1
 
 
 def named(files: list[WholeFile], name: str, places: Collection[str], all_places: set[str]) -> list[int]:

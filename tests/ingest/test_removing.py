@@ -119,3 +119,23 @@ def test_a_withdrawal_in_the_ratings_holds_again_without_prolifics_export(study,
     assert study.sql(reasons).item().to_list() == [None, None]
     load(remove=[str(export)])
     assert study.sql(reasons).item().to_list() == ["withdrawn", None]
+
+
+def exported(path, raters):
+    header = "Submission id,Participant id,Status,Started at,Time taken,Completion code"
+    path.write_text("\n".join([header, *(f"s{who},{who},RETURNED,,60,C" for who in raters)]))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("make", "table", "n_rows"), [(write, "votes", 9), (judged, "trials", 6), (exported, "submissions", 1)]
+)
+def test_a_file_that_added_nothing_keeps_its_rows_all_the_same(study, load, tmp_path, make, table, n_rows):
+    load(whole := make(tmp_path / "whole.csv", ["al", "bob"]))
+    load(part := make(tmp_path / "part.csv", ["bob"]))
+    with pytest.raises(UserError, match="names a file that shares"):
+        load(remove=[str(whole)])
+    load(part, remove=[str(whole), str(part)])
+    assert held(study, table) == [n_rows]
+    load(remove=[str(part)])
+    assert held(study, table) == [0]
