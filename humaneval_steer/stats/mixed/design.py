@@ -25,9 +25,10 @@ def design_of(fixed: Codes, terms: Mapping[str, Codes], exact: bool | None, most
         *(hashlib.sha256(c.tobytes()).digest() for c in (fixed, *terms.values())),
     )
     if (design := _in_use.get(key)) is None:
-        design = _in_use[key] = Design(fixed, separable(fixed, terms))
+        design = Design(fixed, separable(fixed, terms))
         if design.cost <= most_cost if exact is None else exact:
             design.densify()
+        _in_use[key] = design
     return design
 
 
