@@ -134,8 +134,21 @@ def test_the_cheapest_design_reaches_the_target_or_there_is_none(models):
 def test_conditions_without_a_baseline_are_planned_in_pairs():
     ratings = stats.SyntheticStudy("nested", 30, 90, ["a", "b", "c"], [0.1]).draw(0).filter(scale="a")
     (model,) = models_of(ratings.drop("strength").rename({"style": "system"}), factors=["system"])
-    assert model.with_effect(2).differences.tolist() == [0, 2, 2]
+    assert sorted(abs(model.with_effect(2).differences)) == [0, 2, 2]
     assert plan([model.with_effect(2)], [20], [3])["power"].item() > 0.95
+
+
+def test_power_does_not_depend_on_the_name_of_a_system_that_is_always_rated_alike():
+    ratings = stats.SyntheticStudy("nested", 60, 180, [*"bcdef"], [0.1]).draw(0).filter(scale="b")
+    narrowed = pl.when(pl.col("style") == "e").then(0.05).otherwise(1) * pl.col("rating")
+    ratings = ratings.select("rater", "prompt", "scale", system="style", rating=narrowed)
+    found = []
+    for name in "az":
+        renamed = ratings.with_columns(pl.col("system").replace({"e": name}))
+        planted = models_of(renamed, factors=["system"])[0].with_effect(1)
+        assert planted.spreads[planted.profile == 1] == np.median(planted.spreads)
+        found.append(plan([planted], [8], [2])["power"].item())
+    assert found[0] == pytest.approx(found[1], abs=0.05)
 
 
 # The least n that reaches the target in R, for m levels, with df1 = m - 1 and df2 = (n - 1) * df1:

@@ -23,7 +23,8 @@ def basis(given: Assumptions) -> str:
     growth = " at the highest strength, and grows in proportion to the strength"
     found, each = "a style's effect is significant at any strength", "styles"
     if not given.get("is_steering", True):
-        growth, found, each = "", "the best condition differs significantly from another", "scales"
+        growth, each = "", "scales"
+        found = "the best condition differs significantly from at least one other"
     effect = (
         "The true effects are taken to be those observed there, which overstates power if they were "
         "overestimated."

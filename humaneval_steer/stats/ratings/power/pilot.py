@@ -73,7 +73,7 @@ def _fit_scale(model: Model, rated: list[tuple[Comparison, Floats]], bounds: Bou
     shares = _shares(parts, disagreement, is_repeated, means, spreads, bounds)
 
     weights = np.array([weights for _, weights in rated])
-    claims, profile = _claims(grid, model.scale, [each for each, _ in rated], weights)
+    claims, profile = _claims(grid, model.scale, [each for each, _ in rated], weights, spreads)
     copies = np.bincount(grid.cells)[grid.cells[model.conditions]]
     has_dose = grid.dose is not None
     return ScaleModel(model.scale, bounds, weights, claims, copies, means, spreads, profile, shares, has_dose)
@@ -123,7 +123,7 @@ def _shares(
 
 
 def _claims(
-    grid: Grid, scale: str, comparisons: list[Comparison], weights: Floats
+    grid: Grid, scale: str, comparisons: list[Comparison], weights: Floats, spreads: Floats
 ) -> tuple[list[str], Floats]:
     """What each contrast would establish, and each cell's gain when the effect is one point.
 
@@ -131,9 +131,11 @@ def _claims(
     """
     is_plain = np.array([each.marginal_factor is None for each in comparisons])
     if not grid.is_unsteered.any():
-        # Not every pair can differ by the same amount, so one condition stands above the rest.
-        last = np.flatnonzero(weights.any(axis=0))[-1]
-        return np.where(is_plain, scale, "").tolist(), np.eye(weights.shape[1])[last]
+        # Not every pair can differ by the same amount, so one condition stands above the rest. It has the
+        # median spread: one that is always rated alike would be told from the others with hardly any data.
+        cells = np.flatnonzero(weights.any(axis=0))
+        typical = cells[spreads[cells] == np.sort(spreads[cells])[len(cells) // 2]][-1]
+        return np.where(is_plain, scale, "").tolist(), np.eye(weights.shape[1])[typical]
     series = [label({k: v for k, v in each.levels.items() if k != grid.dose}) for each in comparisons]
     is_named = grid.factors == [grid.dose]
     claim = np.array(
