@@ -6,8 +6,15 @@ import pytest
 from benchmarks.selection import draw
 from humaneval_steer import Study
 from humaneval_steer.report.blocks import Figure
+from humaneval_steer.report.charts.parts import dose_axis
 from humaneval_steer.report.data import Data
 from humaneval_steer.report.sections.ratings import interventions
+
+
+def test_a_panel_is_not_marked_with_another_panels_strengths():
+    rows = pl.DataFrame({"group": ["vector", "vector", "prompting"], "dose": [0.1, 0.2, 1.0]})
+    assert "values" not in dose_axis(None, rows).to_dict()["axis"]
+    assert dose_axis(None, rows.head(2)).to_dict()["axis"]["values"] == [0.1, 0.2]
 
 
 def test_the_better_intervention_is_named_and_the_frontier_is_drawn(tmp_path):

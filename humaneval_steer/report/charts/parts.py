@@ -100,9 +100,12 @@ def wrapped(cell: Drawing, rows: pl.DataFrame, by: str, across: int, spacing: in
 
 
 def dose_axis(title: str | None, rows: pl.DataFrame) -> alt.X:
-    """The numeric factor, along the bottom. Where it has few levels, the ticks stand at them."""
+    """The numeric factor, along the bottom. Where the panels share a few levels, the ticks stand at them."""
     levels = rows["dose"].drop_nulls().unique().sort().to_list()
-    ticks = {"values": levels, "format": ".6~g"} if len(levels) <= _MOST_TICKS else {"tickCount": 4}
+    # A panel with one level and an axis of its own would print the other panels' levels at that place.
+    panels = rows.drop_nulls("dose").partition_by("group") if "group" in rows.columns else []
+    is_marked = len(levels) <= _MOST_TICKS and all(own["dose"].n_unique() == len(levels) for own in panels)
+    ticks = {"values": levels, "format": ".6~g"} if is_marked else {"tickCount": 4}
     return alt.X(
         "dose:Q",
         scale=alt.Scale(zero=False, nice=False, padding=8),
