@@ -77,6 +77,11 @@ class Data:
         """Whether the relation has any rows."""
         return not self[name].is_empty()
 
+    @cached_property
+    def has_voters(self) -> bool:
+        """Whether any known person has voted, even if all of them are excluded."""
+        return self.has("stored_votes") and self["stored_votes"]["attempt"].is_not_null().any()
+
     def rows(self, name: str) -> list[dict[str, Any]]:
         """The relation's rows, by `position` if it has one."""
         frame = self[name]

@@ -93,7 +93,7 @@ def test_a_rehearsal_of_steered_texts_finds_the_gain_and_the_careless(study, wri
     assert rehearsal.power(prompts=[20, 200], raters=3)["power"].is_sorted()
 
 
-def test_votes_come_back_from_a_browser(study, write, host, tab):  # noqa: F811
+def test_votes_come_back_from_a_browser(study, write, host, tab, capsys):  # noqa: F811
     systems = dict(zip(AWKWARD_TEXTS, "abc", strict=False))
     texts = pl.DataFrame({"prompt": "Say <i>it</i>", "system": systems.values(), "text": systems.keys()})
     settings = 'scales = ["wit", "fluency"]\ncatch_pairs = 1\ndemographics = false\nreturn_url = ""\n'
@@ -114,7 +114,7 @@ def test_votes_come_back_from_a_browser(study, write, host, tab):  # noqa: F811
         for question, choice in enumerate(choices):
             if not page:
                 go_on(tab)
-                assert "fluency" in tab.get_by_role("alert").last.inner_text()
+                assert tab.get_by_role("alert").last.inner_text().endswith("fluency?")
             tab.locator("fieldset").nth(question).get_by_role("radio").nth(choice).check()
         go_on(tab)
     tab.get_by_text("Your answers are saved").wait_for()
@@ -123,6 +123,12 @@ def test_votes_come_back_from_a_browser(study, write, host, tab):  # noqa: F811
         study.sql("select scale, first, second, outcome from analysis_preferences").rows()
     ) == sorted(expected)
     assert study.raters()["catch_share"].to_list() == [1]
+
+    study.decide("exclude", study.raters()["rater"][0], reason="A colleague")
+    report = study.build_report()
+    assert "0 of 1 people are included.\n  1 manual" in capsys.readouterr().err
+    assert report.findings[0].claim == "Nobody's answers could be analysed."
+    assert "ingest RATINGS" not in report.html()
 
     lines = [row | {"response": {"V1": "left"}} if row["code"] == "P1" else row for row in host.rows()]
     with pytest.raises(UserError, match=r"column 'response'.*lacks a vote"):

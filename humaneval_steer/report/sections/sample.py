@@ -51,7 +51,7 @@ def build(data: Data) -> Section | None:
     if not n_people:
         return Section("Sample", [_UNRATED]) if data.design.get("n_stimuli") else None
     n_kept = flow[-1]["n_remaining"]
-    if not n_kept and not data.scales and not data.has("triplet_exclusions"):
+    if not n_kept and not (data.scales or data.has("triplet_exclusions") or data.has_voters):
         text = f"{formats.count(n_people, 'person is', 'people are')} on record, but none of their answers."
         return Section("Sample", [Missing(text, "humaneval-steer ingest RATINGS")])
     if n_kept and data.design.get("has_rater_ids") is False:
@@ -61,8 +61,16 @@ def build(data: Data) -> Section | None:
     blocks: list[Block] = [Paragraph(summary), _flow_table(data, n_people), *_demographics(data)]
     findings = _untouched(data)
     if not n_kept:
-        findings.append(Finding("No ratings could be analysed.", _flow_sentence(n_people, 0), "caution"))
+        findings.append(_nobody_left(flow, n_people))
     return Section("Sample", blocks, findings, [Method("Exclusions", _rules(data))])
+
+
+def _nobody_left(flow: list[Row], n_people: int) -> Finding:
+    worst = max(flow, key=lambda row: row["n_excluded"])
+    reason = f"The rule “{worst['description']}” excluded {worst['n_excluded']:,}."
+    return Finding(
+        "Nobody's answers could be analysed.", f"{_flow_sentence(n_people, 0)} {reason}", "caution"
+    )
 
 
 def _without_ids(data: Data, n_rows: int, n_kept: int) -> Section:

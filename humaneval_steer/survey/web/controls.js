@@ -40,7 +40,8 @@ function requiredForm(questions, draft, finish, ...children) {
   const unset = () => questions.filter(({ code }) => !(code in draft));
   const remind = () => {
     const labels = unset().map(({ label }) => label).join(", ");
-    reminder.textContent = labels && word("also_set", { scales: labels });
+    // A label may be a question, which needs no full stop after it.
+    reminder.textContent = labels && word("also_set", { scales: labels }).replace(/([.?!])\.$/, "$1");
   };
   const submit = () =>
     unset().length ? remind() : finish(Object.fromEntries(questions.map(({ code }) => [code, draft[code]])));

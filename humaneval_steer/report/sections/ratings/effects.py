@@ -62,7 +62,7 @@ def build(data: Data) -> Section | None:
         return _from_ratings(data, conditions)
     if data.has("score_descriptives"):
         return _from_scores(data, conditions)
-    if data.has("win_rates"):
+    if data.has("win_rates") or data.has_voters:
         return None
     if not data.design.get("n_stimuli") and (data.has("triplet_accuracy") or data.has("embedding_fits")):
         return None
