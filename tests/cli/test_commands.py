@@ -41,6 +41,10 @@ def test_status_loads_no_data_frame_library(tmp_path, load, write, wide):
     assert not imported & {"polars", "pandas", "altair", "scipy"}
 
 
+def test_the_next_step_names_a_warehouse_that_is_not_the_default(run):
+    assert "`humaneval-steer ingest FILE --db 'my own.duckdb'`" in run("status", "--db", "my own.duckdb")[1]
+
+
 def test_sql_prints_each_format(run, load, write, wide):
     load(write(wide))
     query = "select count(*) as n, '=1+1' as formula, [1, 2] as pair from ratings"

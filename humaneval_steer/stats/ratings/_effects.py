@@ -61,7 +61,10 @@ def effect_rows(data: Prepared, roles: Roles, analysis: str) -> list[Row]:
         note(analysis, too_many if comparisons else "There are no conditions to contrast.")
         return []
     if not data.grid.is_unsteered.any() and not data.grid.rivals:
-        note(analysis, "No condition is a baseline, so conditions are compared in pairs.")
+        note(
+            analysis,
+            "No condition is a baseline. If --baseline names one, tests are against it and not in pairs.",
+        )
     grid = data.grid
     steered = (
         [grid.levels[code] for code in np.flatnonzero(~grid.is_unsteered)] if grid.is_unsteered.any() else []

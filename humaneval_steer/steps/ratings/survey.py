@@ -57,7 +57,10 @@ def _design(context: Context) -> RatingInstrument:
     arms = assign_arms(stimuli, factors, survey.seed, size, n_deals, show_prompt)
     passages = screening_passages(context, survey.screening, [scale.name for scale in scales])
     if survey.screening is True and not passages:
-        say("No screening: the shipped passages are about emotions. `screening` in [survey] takes yours.")
+        say(
+            "No screening: the shipped passages need scales for two or more emotions. "
+            "`screening` in [survey] takes your own."
+        )
     competing = {*styles, *(passage.expected for passage in passages)}
     rules = settings.exclusions
     share = 0 if "failed_screening" in rules.skip else rules.screening_share

@@ -22,7 +22,7 @@ def exclusion_lines(reader: Reader, name_people: bool = False) -> list[str]:
             named = f" ({', '.join(who)}{', …' if n_excluded > len(who) else ''})" if who else ""
             lines.append(f"  {n_excluded:,} {reason}: {description}{named}")
     if unapplied := [row[0] for row in flow if not row[2] and row[0] in _USUAL_RULES]:
-        lines.append(f"  Rules not applied: {', '.join(unapplied)}")
+        lines.append(f"  Rules not applied, as they are off or have no data: {', '.join(unapplied)}")
     return lines
 
 

@@ -127,7 +127,7 @@ def _leader(data: Data, board: pl.DataFrame, effects: pl.DataFrame, n_conditions
     ]
     evidence = (
         f"The highest Bradley-Terry score was {formats.number(top['estimate'])} for “{top['condition']}”"
-        f"{apa.interval(top, is_bounded=False)}, in log-odds, where the average condition has 0."
+        f"{apa.interval(top, is_bounded=False)}, in log-odds, where zero is the average condition."
     )
     if n_pairs:
         evidence += f" {n_differing:,} of {formats.count(n_pairs, 'pair')} differed after Holm's adjustment."
