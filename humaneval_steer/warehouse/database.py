@@ -51,9 +51,12 @@ class Warehouse:
     def read(self) -> Iterator[Reader]:
         """Open the warehouse read-only."""
         if not self.path.exists():
+            others = ", ".join(map(str, sorted(self.path.parent.glob("*.duckdb"))))
             raise UserError(
                 f"There is no warehouse at {self.path}. Make one with `humaneval-steer ingest FILE` "
                 "or `humaneval-steer init emotion`, or name another with --db."
+                + f" That folder has {others}."
+                * bool(others)
             )
         with self._connect(self.path, read_only=True) as connection:
             if self._is_current(connection):

@@ -10,7 +10,8 @@ def test_the_example_has_the_papers_figures_and_tables(report_of):
     report = report_of("example")
     credits = {block.after.split(" of ")[0] for block in [*report.figures.values(), *report.tables.values()]}
     assert credits >= {"Figure 4", "Figure 5", "Figure 6", "Table II", "Table III", "Table IV"}
-    assert report.findings[0].claim == "Steering raised ratings of anger, disgust, fear, joy and sadness."
+    assert report.findings[0].claim.startswith("The responses are simulated")
+    assert report.findings[1].claim == "Steering raised ratings of anger, disgust, fear, joy and sadness."
     assert "Of 227 people, 37 (16%) were excluded, which leaves 190 raters." in report.html()
     assert report.is_simulated
 
@@ -51,7 +52,7 @@ def test_reprohum_compares_its_methods(shared, tmp_path):
     (main,) = (found for found in report.findings if found.claim.startswith("“SVM-RERANK” was rated higher"))
     assert "than “DEXPERT”" in main.claim
     means = dict(study.marginal_means().filter(factor="method").select("level", "estimate").rows())
-    assert f"of method, it led by {means['SVM-RERANK'] - means['DEXPERT']:.2f}, " in main.evidence
+    assert f"of method, it led “DEXPERT” by {means['SVM-RERANK'] - means['DEXPERT']:.2f}, " in main.evidence
     assert "107.72" in report.html()
     assert "Steering" not in repr(report)
 

@@ -194,7 +194,7 @@ def test_limits_stalls_and_errors_are_retried_within_the_bound(study, mock):
 def test_an_outage_loses_nothing_and_the_key_reaches_no_file_or_message(study, mock, tmp_path, capsys):
     refusal = (401, {"error": {"message": f"Bad key {KEY}, or {KEY[:8]}****{KEY[-4:]}."}})
     mock.reply = lambda message: f"5\nYour key is {KEY}" if len(mock.calls) <= 10 else refusal
-    with pytest.raises(UserError, match=r"26 of the 36 calls .* Bad key") as caught:
+    with pytest.raises(UserError, match=r"26 of the 36 calls .*Bad key") as caught:
         study(concurrency=1).score()
     assert len(mock.calls) == 10 + 8 and mock.calls[0][1]["Authorization"] == f"Bearer {KEY}"
     mock.reply = sensible

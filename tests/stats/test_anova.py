@@ -71,7 +71,7 @@ def test_an_incomplete_rater_is_dropped_aloud(draw, notes):
     ratings = draw()
     found = by_rater(ratings.filter((pl.col("rater") > 0) | (pl.col("strength") > 0)))
     assert found["style"]["f"] == pytest.approx(by_rater(ratings.filter(pl.col("rater") > 0))["style"]["f"])
-    assert "leaves out 1 rater" in notes()
+    assert "leaves out the raters that lack a condition (1)" in notes()
 
 
 def test_sparse_raters_leave_the_table_by_prompt(draw, notes):
