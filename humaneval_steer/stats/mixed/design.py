@@ -102,7 +102,9 @@ class Design:
         size, n_rows = np.bincount(block).astype(float), np.bincount(group)
         touched = sum(np.minimum(n_rows, codes.max() + 1) for codes in others)
         products = min(_SPARSE_COST * (size * touched**2).sum(), len(block) * n_rest**2)
-        return n_rest**3 + products + _SPARSE_COST * (size**2 * (size + touched)).sum(), inside, block
+        # Against a dense matrix, a sparse one's products cost a quarter as much.
+        sweep = _SPARSE_COST * np.minimum(touched, n_rest / 4)
+        return n_rest**3 + products + (size**2 * (4 * size + sweep)).sum(), inside, block
 
     def densify(self) -> None:
         """Hold the parts that are not block diagonal as arrays, where BLAS is the quicker."""

@@ -19,7 +19,7 @@ from humaneval_steer.steps import shared
 from humaneval_steer.steps.ingest.restore import find_package, restore
 from humaneval_steer.steps.ingest.suggesting import Call, followed_through
 from humaneval_steer.steps.shared import directions
-from humaneval_steer.steps.shared.context import Context
+from humaneval_steer.steps.shared.context import Context, has_rows
 from humaneval_steer.steps.shared.stored_settings import declared_ranges, store_baselines, store_settings
 from humaneval_steer.steps.shared.summaries import baseline_lines, recruiting_lines
 from humaneval_steer.vocabulary import UNKNOWN_RATERS
@@ -153,4 +153,6 @@ def _outlook(reader: Reader) -> list[str]:
         ]
     if reader.value("select count(*) from stored_attempts where platform = ?", [UNKNOWN_RATERS]):
         return []
+    if has_rows(reader, "stored_ratings"):
+        reader.pin("raters", keep=True)  # Both accounts read it, and then the analysis.
     return ledger_lines(reader) + recruiting_lines(reader)
