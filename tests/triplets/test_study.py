@@ -147,3 +147,17 @@ def test_items_come_from_the_settings_with_the_dimensions_named(study, write, it
         study.triplet_design().rows()
         == study.sql("select * exclude (step) from triplet_splits order by 1").rows()
     )
+
+
+def test_two_analyses_at_once_keep_each_fit_once(study, judge, write, load, monkeypatch):
+    load(write(judge("size", slips=0.1, seed=0, dimension="size").head(200)))
+    store = study.warehouse.write
+
+    def overtaken():
+        monkeypatch.setattr(study.warehouse, "write", store)
+        Study(study.warehouse.path).analyze()
+        return store()
+
+    monkeypatch.setattr(study.warehouse, "write", overtaken)
+    study.analyze()
+    assert study.sql("select count(*), count(distinct digest) from stored_fits").row(0) == (1, 1)

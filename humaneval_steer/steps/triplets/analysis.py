@@ -38,10 +38,11 @@ def analyse_triplets(analysis: Analysis) -> None:
             say(each.note)
 
     def keep_fits(writer: Writer) -> None:
-        for digest in fitter.known.keys() - fitter.used.keys():
-            writer.delete("stored_fits", "digest = ?", [digest])
-        new = [row for row in fitter.used.items() if row[0] not in fitter.known]
-        writer.insert("stored_fits", pl.DataFrame(new, schema=["digest", "fit"], orient="row"))
+        # Another analysis may have stored the same fits since this one read them.
+        writer.delete("stored_fits", "not list_contains(?::varchar[], digest)", [list(fitter.used)])
+        writer.upsert(
+            "stored_fits", pl.DataFrame(list(fitter.used.items()), schema=["digest", "fit"], orient="row")
+        )
 
     analysis.writes.append(keep_fits)
 
