@@ -34,6 +34,13 @@ def shared(unavailable):
     return SHARED
 
 
+@pytest.fixture(autouse=True)
+def _uncommented(request, monkeypatch):
+    """Commenting every column is a fifth of a first ingest, so only the tests that read comments do it."""
+    if request.path.parent.name not in ("docs", "publishing", "warehouse"):
+        monkeypatch.setattr("humaneval_steer.warehouse.catalog.describe", lambda *_: None)
+
+
 @pytest.fixture
 def study(tmp_path):
     """A study with no warehouse yet."""

@@ -3,13 +3,6 @@
 import pytest
 
 from humaneval_steer import Study
-from humaneval_steer.warehouse import catalog
-
-
-@pytest.fixture(autouse=True)
-def uncommented(monkeypatch):
-    """Commenting every column is a fifth of a first ingest, and tests/warehouse checks it."""
-    monkeypatch.setattr(catalog, "describe", lambda *_: None)
 
 
 @pytest.fixture(scope="session")

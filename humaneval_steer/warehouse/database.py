@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from threading import local
+from threading import get_ident
 from typing import Any
 
 import duckdb
@@ -34,33 +34,33 @@ class Warehouse:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._kept: dict[object, Any] = {}
-        self._thread = local()
+        self._held: dict[int, ExitStack] = {}  # By thread.
 
     @contextmanager
     def staying_open(self) -> Iterator[None]:
         """Let the reads inside share one opening of the file, which takes 30 ms. A write closes it first."""
-        with ExitStack() as held:
-            outer = getattr(self._thread, "held", None)
-            self._thread.held = outer or held
-            try:
+        if get_ident() in self._held:
+            yield
+            return
+        try:
+            with self._held.setdefault(get_ident(), ExitStack()):
                 yield
-            finally:
-                self._thread.held = outer
+        finally:
+            del self._held[get_ident()]
 
     @contextmanager
     def read(self) -> Iterator[Reader]:
         """Open the warehouse read-only."""
         if not self.path.exists():
             others = ", ".join(map(str, sorted(self.path.parent.glob("*.duckdb"))))
+            hint = f" That folder has {others}." if others else ""
             raise UserError(
                 f"There is no warehouse at {self.path}. Make one with `humaneval-steer ingest FILE` "
-                "or `humaneval-steer init emotion`, or name another with --db."
-                + f" That folder has {others}."
-                * bool(others)
+                f"or `humaneval-steer init emotion`, or name another with --db.{hint}"
             )
         with self._connect(self.path, read_only=True) as connection:
             if self._is_current(connection):
-                if held := getattr(self._thread, "held", None):
+                if held := self._held.get(get_ident()):
                     held.enter_context(self._connect(self.path, read_only=True))
                 yield Reader(connection, self._kept)
                 return
@@ -137,7 +137,7 @@ class Warehouse:
         """DuckDB's own lock can't cover a file that is about to be created or swapped."""
         from filelock import FileLock, Timeout
 
-        if held := getattr(self._thread, "held", None):
+        if held := self._held.get(get_ident()):
             held.close()
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)

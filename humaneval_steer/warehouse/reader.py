@@ -114,7 +114,7 @@ class Reader:
     @contextmanager
     def _holding(self, frames: Mapping[str, "pl.DataFrame"]) -> Iterator[None]:
         for name, frame in frames.items():
-            import polars as pl
+            import polars as pl  # Not at the top, since `status` needs none.
 
             # The newest level hands strings over without copying them.
             self._connection.register(name, frame.to_arrow(compat_level=pl.CompatLevel.newest()))

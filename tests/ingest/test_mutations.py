@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from humaneval_steer import Study, UserError
-from tests.shortcuts import uncommented  # noqa: F401
 
 TIDY = [
     ["rater", "prompt", "style", "strength", "duration", "expected", "joy", "anger"],

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import pytest
 
 from humaneval_steer import Study, UserError
-from tests.shortcuts import empty_warehouse, uncommented  # noqa: F401
+from tests.shortcuts import empty_warehouse  # noqa: F401
 
 ANSWERS = [(1, "A", 2), (1, "B", 4), (2, "A", 3), (2, "B", 5)]
 BY_PERSON = {1: (2, 4), 2: (3, 5)}

@@ -3,7 +3,6 @@ import itertools
 import pytest
 
 from humaneval_steer.errors import UserError
-from tests.shortcuts import uncommented  # noqa: F401
 
 
 def write(path, raters):

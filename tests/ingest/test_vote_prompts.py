@@ -4,7 +4,6 @@ import polars as pl
 import pytest
 
 from humaneval_steer import UserError
-from tests.shortcuts import uncommented  # noqa: F401
 
 N = pl.int_range(24, eager=True)
 VOTES = pl.DataFrame({"rater": N // 6, "qid": N % 6, "winner": N % 5 % 2}).with_columns(

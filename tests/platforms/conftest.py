@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from humaneval_steer import Study
-from tests.shortcuts import empty_warehouse, uncommented  # noqa: F401
+from tests.shortcuts import empty_warehouse  # noqa: F401
 
 
 class QuickStudy(Study):

@@ -9,7 +9,6 @@ from humaneval_steer import Study, UserError
 from humaneval_steer.ingest.preferences.votes import store_votes
 from humaneval_steer.stats.preferences.synthetic import simulate_votes
 from humaneval_steer.warehouse import Step
-from tests.shortcuts import uncommented  # noqa: F401
 
 HEAD = "judge,question_id,model_a,model_b,winner\n"
 

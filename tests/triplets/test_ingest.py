@@ -7,7 +7,7 @@ import pytest
 
 from humaneval_steer import Study
 from humaneval_steer.errors import UserError
-from tests.shortcuts import empty_warehouse, uncommented  # noqa: F401
+from tests.shortcuts import empty_warehouse  # noqa: F401
 
 ROWS = [
     ("p1", "cat", "dog", "cup", "dog"),
