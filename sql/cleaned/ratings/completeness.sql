@@ -10,14 +10,7 @@ with margins as (
         min(step) as step,
         max(n_rated) as n_most,
         quantile_disc(n_rated, 0.5) as n_usual
-    from (
-        select attempt, condition_id, scale, count(*) as n_rated, min(stored_ratings.step) as step
-        from stored_ratings
-        join stored_stimuli using (stimulus)
-        join stored_conditions using (condition_id)
-        where not is_control
-        group by attempt, condition_id, scale
-    ) as rated
+    from rated_cells
     join rater_progress using (attempt)
     where is_candidate
     group by grouping sets ((condition_id, scale), (attempt, condition_id), (attempt, scale))

@@ -13,14 +13,7 @@ workloads as (
 
 coverage as (
     select attempt, count(*) as n_cells, cast(sum(n_rated) as bigint) as n_in_grid
-    from (
-        select attempt, condition_id, scale, count(*) as n_rated
-        from stored_ratings
-        join stored_stimuli using (stimulus)
-        join stored_conditions using (condition_id)
-        where not is_control
-        group by attempt, condition_id, scale
-    ) as rated
+    from rated_cells
     group by attempt
 ),
 
