@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 from scipy.optimize import fmin_l_bfgs_b
-from threadpoolctl import ThreadpoolController
+
+from humaneval_steer.stats.threads import blas_threads
 
 MU = 0.05
 
@@ -18,7 +19,6 @@ _SPARE_STEPS = 15
 _START_SPREAD = 0.3
 _MAX_STEPS = 1000
 _MAX_LOG_MU = 40.0
-_BLAS = ThreadpoolController().select(user_api="blas")
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def fit_kernel(
     """The best of `n_starts` fits to `triplets`, rows of item indices (anchor, chosen, other)."""
     loss = Loss(triplets, n_items)
     # NumPy and SciPy each bring a pool of BLAS threads. Called by turns, the pools starve each other.
-    with _BLAS.limit(limits=1):
+    with blas_threads():
         return min((_start(loss, n_dims, mu, rng) for _ in range(n_starts)), key=lambda fit: fit.loss)
 
 
