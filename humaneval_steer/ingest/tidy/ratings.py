@@ -147,7 +147,6 @@ def _record(
     if intake.options.average_repeats:
         value = value.mean().over("attempt", "stimulus", "scale")
     values = keyed(ratings.drop_nulls("rating")).select("row", "attempt", "stimulus", "scale", value=value)
-    everyone = everyone.filter(pl.struct("attempt", part=part_at(everyone["row"])).is_first_distinct())
     sources.record(intake, table, values, keyed(everyone).select("row", "attempt"))
 
 
